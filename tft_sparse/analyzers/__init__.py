@@ -1,0 +1,1 @@
+"""Functions that need a full pass over the data."""

@@ -1,0 +1,1 @@
+"""Functions of one row at a time, built from stock TensorFlow ops."""

@@ -1,0 +1,1 @@
+"""What a job stores: TFRecord shards, their digests and the manifest."""
