@@ -38,7 +38,7 @@ class Feature:
     id_range: list[int] | None = None
     """The smallest and largest possible id."""
     vocabulary: str | None = None
-    """The vocabulary that gave these ids or, for kind "coo", these positions."""
+    """The vocabulary that gave these ids."""
 
 
 @dataclasses.dataclass(frozen=True)
