@@ -49,8 +49,8 @@ class Rows:
         """The values for an analyzer, which would otherwise never run the alignment check."""
         if self.kind is not Kind.SPARSE:
             return self.values
-        # Unlike a control dependency, this survives the graph optimizer.
-        return tf.identity_n([self.values, self.partition.nrows])[0]
+        # The graph optimizer drops a control dependency or an IdentityN, but not this Reshape.
+        return tf.reshape(self.values, tf.minimum([-1], self.partition.nrows))
 
     def to_tensor(self) -> Feature:
         values = _writable(self.values)
