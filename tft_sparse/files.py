@@ -5,12 +5,15 @@ Local paths bypass Beam: importing it takes seconds that `head` and `verify` nee
 
 import contextlib
 import dataclasses
+import glob
 import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import IO, Any, BinaryIO
+
+from tft_sparse.errors import Error
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,44 +39,67 @@ def join(folder: str, *names: str) -> str:
     return "/".join([folder.rstrip("/"), *names])
 
 
-def _remote() -> Any:
+def _remote(path: str) -> Any:
     from apache_beam.io.filesystems import FileSystems
 
-    return FileSystems
+    try:
+        return FileSystems.get_filesystem(path)
+    except ValueError:
+        raise Error(
+            f"Cannot open {path}: no Beam file system handles {path.split('://')[0]}://. Use a "
+            "plain path, or install the file system: s3:// needs tft-sparse's extra `s3`."
+        ) from None
 
 
 def exists(path: str) -> bool:
     """Whether `path` is a file."""
-    return os.path.isfile(path) if is_local(path) else bool(_remote().exists(path))
+    return os.path.isfile(path) if is_local(path) else bool(_remote(path).exists(path))
 
 
 def walk(folder: str) -> list[Entry]:
     """Every file below `folder`, sorted by path; none if the folder does not exist."""
-    entries = []
     if is_local(folder):
-        for parent, _, names in os.walk(folder):
-            for name in names:
-                with contextlib.suppress(FileNotFoundError):
-                    status = os.stat(path := join(parent, name))
-                    entries.append(Entry(path, status.st_size, status.st_mtime))
+        entries = list(_walk_disk(folder, frozenset()))
     else:
-        for match in _remote().match([join(folder, "**")])[0].metadata_list:
-            entries.append(Entry(match.path, match.size_in_bytes, match.last_updated_in_seconds))
+        (found,) = _remote(folder).match([join(glob.escape(folder), "**")])
+        entries = [
+            Entry(match.path, match.size_in_bytes, match.last_updated_in_seconds)
+            for match in found.metadata_list
+            if not match.path.endswith("/")  # Consoles store such objects to stand for folders.
+        ]
     return sorted(entries, key=lambda entry: entry.path)
+
+
+def _walk_disk(folder: str, ancestors: frozenset[str]) -> Iterator[Entry]:
+    """Unlike os.walk, never passes over a linked folder, an unreadable one or a broken link."""
+    real = os.path.realpath(folder)
+    if real in ancestors:
+        return
+    try:
+        children = list(os.scandir(folder))
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    for child in children:
+        if child.is_dir():
+            yield from _walk_disk(child.path, ancestors | {real})
+            continue
+        with contextlib.suppress(FileNotFoundError):
+            status = child.stat(follow_symlinks=child.is_file())
+            yield Entry(child.path, status.st_size, status.st_mtime)
 
 
 def open_read(path: str) -> BinaryIO:
     """A seekable stream of the file's bytes as stored, whatever its extension."""
     if is_local(path):
         return open(path, "rb")
-    return _remote().open(path, compression_type="uncompressed")
+    return _remote(path).open(path, compression_type="uncompressed")
 
 
 def open_write(path: str) -> BinaryIO:
     if is_local(path):
         os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
         return open(path, "wb")
-    return _remote().create(path, compression_type="uncompressed")
+    return _remote(path).create(path, compression_type="uncompressed")
 
 
 def read(path: str) -> bytes:
@@ -94,7 +120,7 @@ def copy(source: str, destination: str) -> None:
 def move(sources: Sequence[str], destinations: Sequence[str]) -> None:
     """Renames files within one file system."""
     if sources and not is_local(sources[0]):
-        _remote().rename(list(sources), list(destinations))
+        _remote(sources[0]).rename(list(sources), list(destinations))
         return
     for source, destination in zip(sources, destinations, strict=True):
         os.makedirs(os.path.dirname(destination), exist_ok=True)
@@ -104,11 +130,29 @@ def move(sources: Sequence[str], destinations: Sequence[str]) -> None:
 def delete(paths: Sequence[str]) -> None:
     """Deletes files; those already gone are no error."""
     if paths and not is_local(paths[0]):
-        _remote().delete(list(paths))
+        _remote(paths[0]).delete(list(paths))
         return
     for path in paths:
         with contextlib.suppress(FileNotFoundError):
             os.remove(path)
+
+
+def delete_tree(folder: str) -> None:
+    """Deletes a folder of temporary files, as far as it can: a stray worker may be writing."""
+    if is_local(folder):
+        shutil.rmtree(folder, ignore_errors=True)
+    else:
+        delete([entry.path for entry in walk(folder)])
+
+
+def flush(paths: Iterable[str]) -> None:
+    """Makes files, or folders' lists of names, survive a power cut. Stored objects already do."""
+    for path in filter(is_local, paths):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def sha256(path: str) -> str:
