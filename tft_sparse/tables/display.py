@@ -1,0 +1,53 @@
+"""An input as `tft-sparse head` and `tft-sparse schema` show it."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from tft_sparse.tables.columns import UNKNOWN, Column, source_type
+from tft_sparse.tables.table import Table
+
+
+def preview(table: Table, n: int) -> list[dict[str, Any]]:
+    """The first `n` rows' features, as values that `json.dumps` takes."""
+    names = list(table.features)
+    rows = (
+        {name: _cell(values, table.columns[name]) for name, values in row.items()}
+        for part in table.plan(names, 1)
+        for chunk in table.read(part, names)
+        for row in chunk.batch.slice(0, n).to_pylist()
+    )
+    return list(itertools.islice(rows, n))
+
+
+def _cell(values: list[Any], column: Column) -> Any:
+    if column.shape:
+        return np.array(_shown(values), object).reshape(column.shape).tolist()
+    if column.lists and not column.required:
+        return _shown(values)
+    return _shown(values[0]) if values else None
+
+
+def _shown(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_shown(item) for item in value]
+    if isinstance(value, float):
+        return float(str(np.float32(value)))  # The shortest digits that give the same float32.
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return value
+
+
+def explain(table: Table) -> str:
+    """One line per feature: its name, the tensor that `preprocessing_fn` gets, and its source."""
+    lines = [("FEATURE", "DTYPE", "TENSOR", "SOURCE")]
+    for name, column in table.columns.items():
+        feature = column.feature
+        kind = ("Tensor", "SparseTensor", "RaggedTensor")[min(feature.depth, 2)]
+        shape = ", ".join(["batch", *map(str, feature.shape), *["None"] * feature.depth])
+        source = "no values" if column.type == UNKNOWN else source_type(column)
+        fill = "" if column.fill is None else f", NULL becomes {column.fill!r}"
+        lines.append((name, feature.dtype, f"{kind} [{shape}]", source + fill))
+    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

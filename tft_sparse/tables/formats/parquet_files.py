@@ -1,0 +1,94 @@
+"""Parquet files."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tft_sparse import files
+from tft_sparse.tables import limits
+from tft_sparse.tables.arrow_types import columns_of
+from tft_sparse.tables.columns import Column
+from tft_sparse.tables.conversion import Block
+from tft_sparse.tables.formats.base import Piece, Reader, reading
+
+_ENOUGH_GROUPS = 16
+"""With fewer row groups than this, pieces cut through them so as to come out even."""
+
+
+class FormatReader(Reader):
+    name = "Parquet"
+
+    def survey(self, entries: Sequence[files.Entry]) -> list[Column]:
+        schemas: dict[tuple[Column, ...], str] = {}
+        self.rows, previous = 0, None
+        for entry in entries:
+            with reading(entry.path, self.name), _open(entry.path) as file:
+                self.rows += file.metadata.num_rows
+                if (schema := file.schema_arrow) != previous:
+                    schemas.setdefault(tuple(columns_of(schema)), entry.path)
+                previous = schema
+        return self._merge(schemas)
+
+    def read(self, piece: Piece, columns: Sequence[Column]) -> Iterator[Block]:
+        path = piece.entry.path
+        with _open(path) as file:
+            groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
+            starts = [0, *itertools.accumulate(group.num_rows for group in groups)]
+            first, last = (
+                _row_at(at, piece.entry.size, starts) for at in (piece.start, piece.stop)
+            )
+            held = [i for i in range(len(groups)) if first < starts[i + 1] and starts[i] < last]
+            if not held:
+                return
+            fields = _fields(file.schema_arrow.names, columns)
+            row = starts[held[0]]
+            size = _batch_size(groups[held[0]], fields)
+            for batch in file.iter_batches(size, held, fields, use_threads=False):
+                low, high = max(first, row), min(last, row + len(batch))
+                if low < high:
+                    yield Block(batch.slice(low - row, high - low), path, (low + 1).__add__)
+                row += len(batch)
+                if row >= last:
+                    return
+
+
+@contextlib.contextmanager
+def _open(path: str) -> Iterator[pq.ParquetFile]:
+    with pa.OSFile(path) if files.is_local(path) else files.open_read(path) as stream:
+        yield pq.ParquetFile(
+            stream,
+            buffer_size=1 << 18,
+            pre_buffer=False,
+            coerce_int96_timestamp_unit="us",
+            page_checksum_verification=True,
+        )
+
+
+def _fields(present: Sequence[str], columns: Sequence[Column]) -> list[str]:
+    """The top-level fields that may hold these columns, nested or under flat names."""
+    prefixes = {
+        prefix
+        for column in columns
+        for prefix in itertools.accumulate(column.name.split("."), "{}.{}".format)
+    }
+    return [name for name in present if name in prefixes]
+
+
+def _row_at(position: int, size: int, starts: Sequence[int]) -> int:
+    row = starts[-1] * position // size
+    return min(starts, key=lambda start: abs(start - row)) if len(starts) > _ENOUGH_GROUPS else row
+
+
+def _batch_size(group: pq.RowGroupMetaData, fields: Sequence[str]) -> int:
+    """How many rows fit in a batch, going by a row group's metadata."""
+    if group.num_rows * group.num_columns < limits.BATCH_ROWS and group.total_byte_size < 1 << 16:
+        return max(group.num_rows, 256)
+    wanted = {field.partition(".")[0] for field in fields}
+    size = 1
+    for chunk in map(group.column, range(group.num_columns)):
+        if chunk.path_in_schema.partition(".")[0] in wanted:
+            size += chunk.total_uncompressed_size + 12 * chunk.num_values
+    return max(1, min(limits.BATCH_ROWS, limits.BATCH_BYTES * group.num_rows // size))

@@ -1,0 +1,102 @@
+"""Finds the columns of rows that carry no schema: JSON and Python dicts."""
+
+import collections
+import datetime
+import decimal
+import functools
+import itertools
+import numbers
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tft_sparse.errors import Error
+from tft_sparse.tables import limits
+from tft_sparse.tables.columns import UNKNOWN, Column, Path, widen
+from tft_sparse.tables.leaves import LISTS
+from tft_sparse.tables.values import NOT_FINITE_IN_JSON
+
+RECORD, LIST = "RECORD", "LIST"
+_NOT_FINITE = "NOT_FINITE"
+_KINDS: tuple[tuple[Any, str], ...] = (
+    (str, "STRING"),
+    ((bool, np.bool_), "BOOL"),
+    (numbers.Integral, "INT64"),
+    (numbers.Real, "FLOAT64"),
+    (Mapping, RECORD),
+    (LISTS, LIST),
+    ((bytes, bytearray), "BYTES"),
+    (decimal.Decimal, "NUMERIC"),
+    ((datetime.datetime, np.datetime64), "TIMESTAMP"),
+    (datetime.date, "DATE"),
+    (datetime.time, "TIME"),
+    (datetime.timedelta, "INT64"),
+)
+
+
+@functools.cache
+def _kind(python_type: type) -> str:
+    return next((kind for base, kind in _KINDS if issubclass(python_type, base)), "STRING")
+
+
+class Census:
+    """How many values of each kind have been seen at each path."""
+
+    def __init__(self) -> None:
+        self.counts: dict[Path, collections.Counter[str]] = {(): collections.Counter()}
+        self.children: dict[Path, list[Path]] = collections.defaultdict(list)
+
+    def add(self, values: Sequence[Any], path: Path = ()) -> None:
+        if path not in self.counts:
+            limits.check_nesting(path)
+            limits.check_features(len(self.counts) // 4)  # Records and lists have paths too.
+            self.counts[path] = collections.Counter()
+            self.children[path[:-1]].append(path)
+        python_types = set(map(type, values))
+        for python_type in sorted(python_types - {type(None)}, key=lambda each: each.__name__):
+            alike = (
+                values if len(python_types) == 1 else [v for v in values if type(v) is python_type]
+            )
+            kind = _kind(python_type)
+            if kind == RECORD:
+                self._add_fields(alike, path)
+            elif kind == LIST:
+                self.add(list(itertools.chain.from_iterable(alike)), (*path, None))
+            elif kind == "STRING" and all(value in NOT_FINITE_IN_JSON for value in alike):
+                kind = _NOT_FINITE
+            elif kind == "NUMERIC" and all(v.as_tuple().exponent == 0 for v in alike):
+                kind = "INT64"
+            self.counts[path][kind] += len(alike)
+
+    def _add_fields(self, records: Sequence[Mapping[str, Any]], path: Path) -> None:
+        fields = collections.defaultdict(list)
+        for record in records:
+            for key, value in record.items():
+                fields[key].append(value)
+        for key, values in fields.items():
+            if not isinstance(key, str):
+                raise Error(f"The names of columns must be strings: {key!r}.")
+            self.add(values, (*path, key))
+
+    def kind(self, path: Path) -> str:
+        """The type at a path. Where kinds conflict the commonest wins, and the rest are bad rows."""
+        counts = collections.Counter(self.counts.get(path, ()))
+        # BigQuery's exports put NaN in quotes.
+        if quoted := counts.pop(_NOT_FINITE, 0):
+            numeric = counts["INT64"] + counts["FLOAT64"] > counts["STRING"]
+            counts["FLOAT64" if numeric else "STRING"] += quoted
+        totals: collections.Counter[str] = collections.Counter()
+        for kind, count in counts.items():
+            widest = functools.reduce(lambda a, b: widen(a, b) or a, counts, kind)
+            totals[widest] += count
+        return totals.most_common(1)[0][0] if totals else UNKNOWN
+
+    def columns(self, path: Path = ()) -> Iterator[Column]:
+        kind = self.kind(path) if path else RECORD
+        if kind not in (RECORD, LIST):
+            yield Column(path, kind)
+            return
+        for child in self.children[path]:
+            if (child[-1] is None) == (kind == LIST):
+                yield from self.columns(child)

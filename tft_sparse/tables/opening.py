@@ -1,0 +1,33 @@
+"""Opens whatever INPUT names."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from tft_sparse.tables.file_table import FileTable
+from tft_sparse.tables.listing import list_files
+from tft_sparse.tables.options import ReadOptions
+from tft_sparse.tables.table import Table
+
+
+def open_table(
+    input: str | os.PathLike[str],
+    options: ReadOptions,
+    *,
+    fitted: Mapping[str, Any] | None = None,
+    exclude: Callable[[str], bool] | None = None,
+) -> Table:
+    """Lists the input and settles its features.
+
+    Args:
+        input: a file, folder or glob, or bq://PROJECT.DATASET.TABLE.
+        options: how to read it.
+        fitted: an earlier `Table.describe()`, whose features the input is read to.
+        exclude: tells from an absolute path whether a file is no part of the input.
+    """
+    input = os.fspath(input)
+    if input.startswith("bq://"):
+        from tft_sparse.tables.bigquery.table import open_bigquery
+
+        return open_bigquery(input, options, fitted)
+    return FileTable(list_files(input, exclude), options, fitted)

@@ -1,0 +1,137 @@
+"""What one piece of text means as a value of each type. Each parser raises ValueError."""
+
+import base64
+import datetime
+import decimal
+import math
+import re
+from collections.abc import Callable
+
+NOT_FINITE = r"[+-]?(?i:nan|inf|infinity)"
+_NUMBER = re.compile(rf"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{{1,4}})?|{NOT_FINITE}", re.ASCII)
+_BOOLS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1"), 1),
+    **dict.fromkeys(("false", "f", "no", "n", "0"), 0),
+}
+_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+_MICROSECOND = datetime.timedelta(microseconds=1)
+_DAY = 86_400_000_000
+
+
+class Explained(ValueError):
+    """A failure with more to say than that the type is wrong."""
+
+
+def parse(text: str, type: str, date_order: str | None) -> int | float | bytes:
+    """The value that a feature holds for `text` in a column of this type."""
+    text = text.strip()
+    if type in _PARSERS:
+        return _PARSERS[type](text)
+    if type == "TIME":
+        return _time(text)
+    moment = _moment(text, date_order)
+    if type == "TIMESTAMP":
+        return _microseconds(moment)
+    if moment.utcoffset():
+        raise Explained(f"has a time zone, which a {type} does not")
+    if type == "DATE" and _microseconds(moment) % _DAY:
+        raise Explained("has a time of day, which a DATE does not")
+    return _microseconds(moment) // (_DAY if type == "DATE" else 1)
+
+
+def _number(text: str) -> decimal.Decimal:
+    if not _NUMBER.fullmatch(text):
+        raise ValueError(text)
+    return decimal.Decimal(text)
+
+
+def _integer(text: str) -> int:
+    number = _number(text)
+    if not number.is_finite() or number != number.to_integral_value():
+        raise ValueError(text)
+    if not -(2**63) <= number < 2**63:
+        raise Explained("is too large for int64; a --schema can make the column a STRING")
+    return int(number)
+
+
+def _float(text: str) -> float:
+    number = _number(text)
+    if number.is_finite() and math.isinf(number):
+        raise Explained("is too large for float32")
+    return float(number)
+
+
+def _bool(text: str) -> int:
+    if text.lower() not in _BOOLS:
+        raise ValueError(text)
+    return _BOOLS[text.lower()]
+
+
+def _bytes(text: str) -> bytes:
+    try:
+        return base64.b64decode("".join(text.split()), altchars=b"-_", validate=True)
+    except ValueError:
+        raise Explained("is not base64, as BYTES in a text file must be") from None
+
+
+_PARSERS: dict[str, Callable[[str], int | float | bytes]] = {
+    "INT64": _integer,
+    "FLOAT64": _float,
+    "NUMERIC": _float,
+    "BOOL": _bool,
+    "BYTES": _bytes,
+}
+
+
+def _microseconds(moment: datetime.datetime) -> int:
+    return (moment.replace(tzinfo=moment.tzinfo or datetime.UTC) - _EPOCH) // _MICROSECOND
+
+
+def _time(text: str) -> int:
+    if not re.fullmatch(r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([AaPp][Mm])?", text):
+        raise ValueError(text)
+    return _microseconds(_moment(f"1970-01-01 {text}", None))
+
+
+def _moment(text: str, date_order: str | None) -> datetime.datetime:
+    try:
+        return datetime.datetime.fromisoformat(text.removesuffix(" UTC"))
+    except ValueError:
+        pass
+    from dateutil import parser
+
+    def zone(name: str | None, offset: int | None) -> datetime.tzinfo | None:
+        if (name and offset is None) or re.search(r"(UTC|GMT)[+-]", text):
+            raise Explained("has an unclear time zone; write it as an offset such as -05:00")
+        return None if offset is None else datetime.timezone(datetime.timedelta(seconds=offset))
+
+    def read(dayfirst: bool, default: datetime.datetime) -> datetime.datetime:
+        try:
+            return parser.parse(text, dayfirst=dayfirst, default=default, tzinfos=zone)
+        except OverflowError:
+            raise ValueError(text) from None
+
+    # dateutil takes what is absent from the default, so two defaults show up a partial date.
+    one, other = datetime.datetime(2000, 1, 1), datetime.datetime(2004, 3, 3)
+    moment = read(False, one)
+    if moment != read(False, other):
+        raise ValueError(text)
+    if f"{moment.year:04}" not in text:
+        raise Explained("needs a year of four digits")
+    day_first = moment if re.match(r"\d{4}", text) else read(True, one)
+    if day_first != moment and not date_order:
+        raise Explained("could be day or month first; pass --date-order dmy or --date-order mdy")
+    return day_first if date_order == "dmy" else moment
+
+
+def interval_text(months: int, days: int, nanoseconds: int) -> str:
+    """An INTERVAL in ISO 8601, such as P1Y2M3DT4H5M6.5S; each part carries its own sign."""
+
+    def signed(amount: int, sign_of: int) -> int:
+        return -amount if sign_of < 0 else amount
+
+    years, month = (signed(part, months) for part in divmod(abs(months), 12))
+    minutes, rest = divmod(abs(nanoseconds), 60 * 10**9)
+    hours, minute = (signed(part, nanoseconds) for part in divmod(minutes, 60))
+    seconds = decimal.Decimal(signed(rest, nanoseconds)).scaleb(-9).normalize()
+    return f"P{years}Y{month}M{days}DT{hours}H{minute}M{seconds:f}S"
