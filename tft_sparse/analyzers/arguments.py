@@ -1,0 +1,38 @@
+"""What the numeric analyzers accept."""
+
+import numbers
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tft_sparse.errors import Error
+from tft_sparse.rows import Rows
+
+
+def numeric_values(rows: Rows) -> tf.Tensor:
+    """The checked values as int64, float32 or float64, whichever holds them exactly."""
+    dtype = rows.values.dtype
+    if not (dtype.is_floating or dtype.is_integer or dtype.is_bool):
+        raise Error(
+            f"`x` holds {dtype.name} values, but numbers are needed. "
+            "Parse them with tfs.map_values(tf.strings.to_number, x), or use a vocabulary."
+        )
+    if dtype == tf.float64:
+        return rows.checked_values()
+    return tf.cast(rows.checked_values(), tf.float32 if dtype.is_floating else tf.int64)
+
+
+def finite(values: np.ndarray, *parallel: np.ndarray) -> list[np.ndarray]:
+    """The vectors without the places where `values` is NaN or infinite."""
+    keep = np.isfinite(values)
+    vectors = [values, *parallel]
+    return vectors if keep.all() else [vector[keep] for vector in vectors]
+
+
+def share(q: Any) -> Fraction:
+    """`q` as the decimal that was typed, so that 0.07 of 100 rows is 7 rows and no more."""
+    if isinstance(q, bool) or not isinstance(q, numbers.Real) or not 0 <= float(q) <= 1:
+        raise Error(f"`q` is {q!r}, but must be a Python number from 0 to 1, such as 0.95.")
+    return Fraction(str(q))

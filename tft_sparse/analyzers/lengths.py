@@ -1,0 +1,65 @@
+"""Widths learned from the lengths of a column's rows."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+import tensorflow as tf
+
+from tft_sparse import upstream
+from tft_sparse.analyzers.arguments import share
+from tft_sparse.analyzers.combining import Summarizer, Summary, output
+from tft_sparse.analyzers.counts import Counts
+from tft_sparse.checks import public
+from tft_sparse.rows import Feature, read
+
+
+@public
+def max_length(x: Feature) -> tf.Tensor:
+    """The length of the longest row in the data set, as an int64 scalar; 0 without rows."""
+    return _MaxLength().analyze(read(x).partition.dense_shape)[0]
+
+
+@public
+def length_quantile(x: Feature, q: float) -> tf.Tensor:
+    """The smallest length that holds at least the share `q` of all rows whole, as an int64 scalar.
+
+    It is exact, and empty rows count.
+    """
+    return _LengthQuantile(share(q)).analyze(read(x).partition.lengths)[0]
+
+
+@dataclasses.dataclass(frozen=True)
+class _MaxLength(Summarizer):
+    def output_tensor_infos(self) -> list[upstream.TensorInfo]:
+        return [output(tf.int64)]
+
+    def empty(self) -> Summary:
+        return {"width": np.zeros(1, np.int64)}
+
+    def summarize(self, batch: Sequence[np.ndarray]) -> Summary:
+        nrows, width = batch[0]
+        return {"width": np.array([width])} if nrows else self.empty()
+
+    def merge(self, joined: Summary) -> Summary:
+        return {"width": joined["width"].max(keepdims=True)}
+
+    def finish(self, summary: Summary) -> list[np.ndarray]:
+        return [summary["width"].reshape(())]
+
+
+@dataclasses.dataclass(frozen=True)
+class _LengthQuantile(Counts):
+    q: Fraction
+
+    def output_tensor_infos(self) -> list[upstream.TensorInfo]:
+        return [output(tf.int64)]
+
+    def finish(self, summary: Summary) -> list[np.ndarray]:
+        rows_held = np.cumsum(summary["count"])
+        if not len(rows_held):
+            return [np.zeros((), np.int64)]
+        place = np.searchsorted(rows_held, math.ceil(self.q * int(rows_held[-1])))
+        return [np.asarray(summary["value"][place])]

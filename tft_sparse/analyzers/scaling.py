@@ -1,0 +1,130 @@
+"""Scaling by the statistics of a whole column, or of each key."""
+
+import abc
+import dataclasses
+
+import numpy as np
+import tensorflow as tf
+
+from tft_sparse import upstream
+from tft_sparse.analyzers.arguments import numeric_values
+from tft_sparse.analyzers.combining import Summary, output
+from tft_sparse.analyzers.moments import NO_KEY, Moments
+from tft_sparse.checks import public, refuse
+from tft_sparse.errors import Error
+from tft_sparse.rows import Feature, Rows, read
+
+# An int64 without these low bits fits a float64 exactly.
+_LOW_BITS = 2**11 - 1
+
+
+@public
+def scale_to_z_score(x: Feature, *, key: Feature | None = None) -> Feature:
+    """`(x - mean) / standard deviation`, as float32. A constant column gives 0; NaN stays NaN.
+
+    With `key`, one string or int for each row or each value, every key has its own statistics.
+    A missing or unseen key uses the whole column's.
+    """
+    return _scale(x, key, _ZScore)
+
+
+@public
+def scale_to_0_1(x: Feature, *, key: Feature | None = None) -> Feature:
+    """`(x - min) / (max - min)`, as float32. A constant column gives 0; NaN stays NaN.
+
+    Later values outside the analyzed range fall outside 0 to 1. `key` is as in `scale_to_z_score`.
+    """
+    return _scale(x, key, _MinMax)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Scaler(Moments):
+    """Gives a centre, as the sum of two floats, and a factor: for the column, then for each key."""
+
+    keyed: bool = False
+
+    @abc.abstractmethod
+    def centres_and_spreads(self, summary: Summary) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The numerator and denominator of each centre, and what to divide by."""
+
+    def output_tensor_infos(self) -> list[upstream.TensorInfo]:
+        if self.keyed:
+            return [output(tf.float64, None, 3), output(tf.int64, None)]
+        return [output(tf.float64, 3)]
+
+    def finish(self, summary: Summary) -> list[np.ndarray]:
+        summary = self.whole_column_first(summary)
+        numerators, denominators, spreads = self.centres_and_spreads(summary)
+        centres = numerators / denominators
+        tops, bottoms = _as_ratios(centres)
+        remainders = (numerators * bottoms - tops * denominators) / (denominators * bottoms)
+        # This factor gives 0 in float32, and unlike 0 itself does not turn infinity into NaN.
+        factors = np.full(len(spreads), np.finfo(np.float64).tiny)
+        np.divide(1, spreads, out=factors, where=spreads > 0)
+        table = np.stack([centres, remainders, factors], axis=1).astype(np.float64)
+        return [table, summary["key"]] if self.keyed else [table[0]]
+
+
+class _ZScore(_Scaler):
+    def centres_and_spreads(self, summary: Summary) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return *self.mean(summary), self.deviation(summary)
+
+
+@dataclasses.dataclass(frozen=True)
+class _MinMax(_Scaler):
+    with_sums: bool = False
+
+    def centres_and_spreads(self, summary: Summary) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        low, high = summary["min"].astype(object), summary["max"].astype(object)
+        return *_as_ratios(low), (high - low).astype(np.float64)
+
+
+def _as_ratios(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.frompyfunc(lambda number: number.as_integer_ratio(), 1, 2)(numbers)
+
+
+def _scale(x: Feature, key: Feature | None, scaler: type[_Scaler]) -> Feature:
+    rows = read(x, nested=key is None)
+    values = numeric_values(rows)
+    if key is None:
+        (parameters,) = scaler(values.dtype.name).analyze(values)
+    else:
+        key_rows = read(key, "key")
+        keys = _key_of_each_value(rows, key_rows)
+        table, known = scaler(values.dtype.name, keyed=True).analyze(values, keys)
+        slots = tf.maximum(tf.searchsorted(known, keys, side="right") - 1, 0)
+        parameters = tf.gather(table, tf.where(tf.equal(tf.gather(known, slots), keys), slots, 0))
+        rows = dataclasses.replace(rows, kind=max(rows.kind, key_rows.kind))
+    centre, remainder, factor = tf.unstack(parameters, num=3, axis=-1)
+    if values.dtype.is_integer:
+        low = tf.bitwise.bitwise_and(values, _LOW_BITS)
+        offsets = tf.cast(values - low, tf.float64) - centre + tf.cast(low, tf.float64)
+    else:
+        offsets = tf.cast(values, tf.float64) - centre
+    return rows.with_values((offsets - remainder) * factor).to_tensor()
+
+
+def _key_of_each_value(rows: Rows, key: Rows) -> tf.Tensor:
+    """64-bit fingerprints, which cross into NumPy far faster than strings; or NO_KEY."""
+    keys = key.values
+    if keys.dtype.is_integer or keys.dtype.is_bool:
+        keys = tf.cast(keys, tf.int64)
+    elif keys.dtype != tf.string:
+        raise Error(
+            f"`key` holds {keys.dtype.name} values, but keys are strings or ints. "
+            "Group them with tfs.bucketize first."
+        )
+    fingerprints = tf.bitcast(tf.fingerprint(keys), tf.int64)
+    row_ids = rows.partition.row_ids
+    if key.row_shape == ():
+        return tf.gather(fingerprints, row_ids)
+    lengths, key_lengths = rows.partition.lengths, key.partition.lengths
+    zero = refuse(
+        (lengths > 0) & (key_lengths > 1) & tf.not_equal(lengths, key_lengths),
+        "row {} has {} values in `x` and {} in `key`. Give one key for the row or one per value.",
+        lambda first: [first, tf.gather(lengths, first), tf.gather(key_lengths, first)],
+    )
+    starts = tf.where(key_lengths > 0, key.partition.splits[:-1] + 1, zero)
+    steps = tf.cast(key_lengths > 1, tf.int64)
+    places = tf.gather(starts, row_ids) + tf.gather(steps, row_ids) * rows.partition.positions
+    return tf.gather(tf.concat([tf.constant([NO_KEY], tf.int64), fingerprints], axis=0), places)

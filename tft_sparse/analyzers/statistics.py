@@ -1,0 +1,57 @@
+"""The count, mean, variance and range of a column."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tft_sparse import upstream
+from tft_sparse.analyzers.arguments import numeric_values
+from tft_sparse.analyzers.combining import Summary, output
+from tft_sparse.analyzers.moments import Moments
+from tft_sparse.checks import public
+from tft_sparse.precision import rounded
+from tft_sparse.rows import Feature, read
+
+
+class Statistics(NamedTuple):
+    """Scalars: `count` is int64, as are `min` and `max` of integers; the rest are float32."""
+
+    count: tf.Tensor  # type: ignore[assignment]
+    mean: tf.Tensor
+    variance: tf.Tensor
+    min: tf.Tensor
+    max: tf.Tensor
+
+
+@public
+def statistics(x: Feature) -> Statistics:
+    """The count, mean, population variance, min and max of every finite value in the data set.
+
+    All five are 0 for a column without one. `tfs.fill_missing(x, tfs.statistics(x).mean)` imputes.
+    """
+    values = numeric_values(read(x, nested=True))
+    (packed,) = _Statistics(values.dtype.name).analyze(values)
+    count, _, _, low, high = tf.unstack(packed)
+    _, mean, variance, *float_extremes = tf.unstack(tf.bitcast(packed, tf.float64))
+    if values.dtype.is_floating:
+        low, high = map(rounded, float_extremes)
+    return Statistics(count, rounded(mean), rounded(variance), low, high)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Statistics(Moments):
+    """Each output costs Beam transforms, so the floats travel as bits in one int64 vector."""
+
+    def output_tensor_infos(self) -> list[upstream.TensorInfo]:
+        return [output(tf.int64, 5)]
+
+    def finish(self, summary: Summary) -> list[np.ndarray]:
+        whole = self.whole_column_first(summary)
+        mean = np.divide(*self.mean(whole)).astype(np.float64)
+        extremes = np.concatenate([whole["min"], whole["max"]])
+        if extremes.dtype.kind == "f":
+            extremes = extremes.astype(np.float64)
+        parts = [whole["count"], mean, self.deviation(whole) ** 2, extremes]
+        return [np.concatenate([part.view(np.int64) for part in parts])]

@@ -1,0 +1,19 @@
+"""Analyzer results that are float32 to TensorFlow, and keep their float64 value for mappers."""
+
+from typing import Any
+
+import tensorflow as tf
+
+_ATTRIBUTE = "_tft_sparse_unrounded"
+
+
+def rounded(value: tf.Tensor) -> tf.Tensor:
+    """A float64 tensor as float32, which can be written and mixes with float32 columns."""
+    result = tf.cast(value, tf.float32)
+    setattr(result, _ATTRIBUTE, value)
+    return result
+
+
+def unrounded(x: Any) -> Any:
+    """The float64 tensor behind a result of `rounded`; anything else as it is."""
+    return getattr(x, _ATTRIBUTE, x)
