@@ -17,3 +17,30 @@ def test_walk_follows_linked_folders_once_and_lists_broken_links(tmp_path):
 def test_an_unknown_file_system_is_refused():
     with pytest.raises(Error, match="no Beam file system handles nowhere://"):
         files.exists("nowhere://bucket/file")
+
+
+def test_a_name_with_wildcards_deletes_only_itself_from_cloud_storage(monkeypatch):
+    from apache_beam.io.gcp import gcsio
+
+    stored = {"gs://bucket/run[1]/part", "gs://bucket/run1/part"}
+
+    class Storage:
+        def __init__(self, **_):
+            pass
+
+        def exists(self, path):
+            return path in stored
+
+        def _status(self, path):
+            return {"size": 1, "updated": 0.0}
+
+        def list_files(self, prefix, with_metadata):
+            return [(path, (1, 0.0)) for path in stored if path.startswith(prefix)]
+
+        def delete_batch(self, paths):
+            stored.difference_update(paths)
+            return []
+
+    monkeypatch.setattr(gcsio, "GcsIO", Storage)
+    files.delete(["gs://bucket/run[1]/part"])
+    assert stored == {"gs://bucket/run1/part"}

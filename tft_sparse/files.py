@@ -5,13 +5,15 @@ Local paths bypass Beam: importing it takes seconds that `head` and `verify` nee
 
 import contextlib
 import dataclasses
+import functools
 import glob
 import hashlib
+import io
 import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from typing import IO, Any, BinaryIO
+from typing import IO, Any, BinaryIO, cast
 
 from tft_sparse.errors import Error
 
@@ -43,6 +45,8 @@ def _remote(path: str) -> Any:
     from apache_beam.io.filesystems import FileSystems
 
     try:
+        if path.startswith("s3://"):
+            _give_s3_options()
         return FileSystems.get_filesystem(path)
     except ValueError:
         raise Error(
@@ -51,9 +55,26 @@ def _remote(path: str) -> Any:
         ) from None
 
 
+@functools.cache
+def _give_s3_options() -> None:
+    """Outside a pipeline Beam has no options, and without any it will not make an S3 client."""
+    from apache_beam.io.filesystems import FileSystems
+    from apache_beam.options.pipeline_options import PipelineOptions
+
+    system = FileSystems.get_filesystem("s3://")
+    try:
+        system.copy([], [])
+    except ValueError:
+        FileSystems.set_options(PipelineOptions([]))
+
+
 def exists(path: str) -> bool:
     """Whether `path` is a file."""
-    return os.path.isfile(path) if is_local(path) else bool(_remote(path).exists(path))
+    if is_local(path):
+        return os.path.isfile(path)
+    system = _remote(path)
+    is_bucket = "/" not in path.split("://")[1]
+    return not is_bucket and bool(system.exists(path))
 
 
 def walk(folder: str) -> list[Entry]:
@@ -99,7 +120,17 @@ def open_write(path: str) -> BinaryIO:
     if is_local(path):
         os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
         return open(path, "wb")
-    return _remote(path).create(path, compression_type="uncompressed")
+    stream = _remote(path).create(path, compression_type="uncompressed")
+    return _S3Writer(stream.detach()) if path.startswith("s3://") else stream
+
+
+class _S3Writer(io.BufferedWriter):
+    """Beam uploads an empty file, such as an empty vocabulary, in no parts, which S3 refuses."""
+
+    def close(self) -> None:
+        if not self.closed and self.tell() == 0:
+            cast(Any, self.raw)._uploader._write_to_s3(b"")
+        super().close()
 
 
 def read(path: str) -> bytes:
@@ -130,7 +161,9 @@ def move(sources: Sequence[str], destinations: Sequence[str]) -> None:
 def delete(paths: Sequence[str]) -> None:
     """Deletes files; those already gone are no error."""
     if paths and not is_local(paths[0]):
-        _remote(paths[0]).delete(list(paths))
+        # Beam reads the paths to delete from Cloud Storage as patterns.
+        literal = [glob.escape(path) if path.startswith("gs://") else path for path in paths]
+        _remote(paths[0]).delete(literal)
         return
     for path in paths:
         with contextlib.suppress(FileNotFoundError):

@@ -33,13 +33,13 @@ class OutputFolder:
         self._splits = splits
 
     def __enter__(self) -> Self:
-        if files.exists(self.path):
-            raise Error(f"{self.path} is a file. OUTPUT must be a folder.")
         try:
             with contextlib.ExitStack() as cleanup:
                 self._prepare(cleanup)
                 self._cleanup = cleanup.pop_all()
-        except OSError as error:
+        except Error:
+            raise
+        except Exception as error:  # Each store has its own types for a missing bucket or right.
             self._explain_full_disk(error)
             raise Error(f"Cannot write to {self.path}: {error}") from error
         return self
@@ -81,6 +81,8 @@ class OutputFolder:
             files.delete([self._at(layout.JOURNAL)])
 
     def _prepare(self, cleanup: contextlib.ExitStack) -> None:
+        if files.exists(self.path):
+            raise Error(f"{self.path} is a file. OUTPUT must be a folder.")
         if files.is_local(self.path):
             missing = [
                 folder for folder in layout.parents([self._at(NAME)]) if not os.path.lexists(folder)

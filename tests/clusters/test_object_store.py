@@ -1,0 +1,39 @@
+import pytest
+
+from tests.records.outputs import contents, publish, stage
+from tft_sparse import files
+from tft_sparse.errors import Error
+from tft_sparse.records.folder import OutputFolder
+from tft_sparse.records.verify import verify
+
+pytestmark = pytest.mark.cluster
+
+
+def test_an_empty_file_is_stored(s3):
+    files.write(f"{s3}/empty/first", b"")
+    files.move([f"{s3}/empty/first"], [f"{s3}/empty/second"])
+    assert contents(f"{s3}/empty") == {"second": b""}
+
+
+def test_a_second_run_is_refused_and_overwrite_spares_other_files(s3):
+    output = f"{s3}/commit"
+    publish(output, "old", shards=3)
+    files.write(f"{output}/notes.txt", b"mine")
+    with OutputFolder(output, overwrite=True) as first:
+        with pytest.raises(Error, match="Another run is writing"):
+            publish(output, "second", overwrite=True)
+        first.commit(*stage(first, "new", shards=1))
+    manifest = verify(output)
+    ours = {file.path for file in (*manifest.shards, *manifest.files)}
+    assert manifest.input == "new"
+    assert set(contents(output)) == {*ours, "manifest.json", "notes.txt"}
+
+
+def test_a_whole_bucket_is_a_folder(s3):
+    assert not files.exists(s3)
+
+
+def test_a_mistyped_key_is_refused_at_the_start(s3, monkeypatch):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "mistyped")
+    with pytest.raises(Error, match=r"Cannot write to s3://bucket/out.*403"):
+        OutputFolder(f"{s3}/out").__enter__()
