@@ -1,0 +1,1 @@
+"""Reading a finished output for training and serving."""

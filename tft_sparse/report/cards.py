@@ -1,0 +1,161 @@
+"""One feature's part of the report: its figures by split, its row lengths and its top values."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+
+from tft_sparse.records.manifest import Feature, Manifest
+from tft_sparse.report import figures
+from tft_sparse.report.figures import count, number, percent
+from tft_sparse.report.markup import Markup, tag, visible
+from tft_sparse.report.tally import COUNTED, EXACT_LENGTHS, Column, bin_start
+
+Tokens = Callable[[str, int], list[bytes]]
+_TOP = 6
+_MOST_BARS = 40
+_KINDS = {"dense": "dense", "list": "list", "ragged": "ragged", "coo": "positional sparse"}
+
+
+def card(name: str, columns: Mapping[str, Column], manifest: Manifest, tokens: Tokens) -> Markup:
+    feature = manifest.features[name]
+    whole = Column(feature, 0)
+    for column in columns.values():
+        whole.merge(column)
+    return tag(
+        "article",
+        tag("header", tag("h3", visible(name, 200)), tag("span", _describe(feature, manifest))),
+        tag("div", _table(columns, whole, manifest), class_="figures"),
+        tag("div", _histogram(whole)),
+        tag("div", _top_values(whole, manifest, tokens)),
+    )
+
+
+def _describe(feature: Feature, manifest: Manifest) -> str:
+    shape = ", ".join(["batch", *("…" if size is None else f"{size}" for size in feature.shape)])
+    parts = [f"{_KINDS[feature.kind]} {feature.dtype} [{shape}]"]
+    if feature.vocabulary in manifest.vocabularies:
+        known = count(manifest.vocabularies[feature.vocabulary].tokens, "known token")
+        parts.append(f"vocabulary “{visible(feature.vocabulary, 60)}”, {known}")
+    elif feature.id_range:
+        parts.append("ids {:,} to {:,}".format(*feature.id_range))
+    return " · ".join(parts)
+
+
+def _table(columns: Mapping[str, Column], whole: Column, manifest: Manifest) -> Markup:
+    cells = [dict(_figures(column, whole, manifest)) for column in columns.values()]
+    labels = [label for label, _ in _figures(whole, whole, manifest)]
+    head = tag("tr", tag("td"), (tag("th", visible(split, 40)) for split in columns))
+    rows = (
+        tag("tr", tag("th", label), (tag("td", split.get(label, "-")) for split in cells))
+        for label in labels
+    )
+    return tag("table", tag("thead", head), tag("tbody", rows))
+
+
+def _figures(column: Column, whole: Column, manifest: Manifest) -> Iterator[tuple[str, str]]:
+    feature = column.feature
+    if column.rows == 0:
+        return
+    yield "Empty rows", percent(figures.empty_rows(column) / column.rows)
+    if _lengths_vary(whole):
+        yield "Mean length", number(round(figures.real_values(column) / column.rows, 1))
+    if column.values == 0:
+        return
+    blanks = percent(column.blanks / column.values)
+    if column.holds_ids:
+        if whole.blanks or (feature.kind == "dense" and feature.shape):
+            yield "Padding", blanks
+        if (unknown := figures.unknown_share(column, manifest)) is not None:
+            yield "Unknown tokens", percent(unknown)
+    else:
+        # Here a zero may be a value or padding, and nothing that was written tells which.
+        blank = "Empty strings" if feature.dtype == "string" else "Zeros"
+        yield blank + (" or padding" if feature.kind == "dense" and feature.shape else ""), blanks
+    if (
+        finite := column.values - column.nans - column.infinities
+        if column.low <= column.high
+        else 0
+    ):
+        if column.holds_ids:
+            yield "Id range", f"{number(column.low)} to {number(column.high)}"
+        else:
+            yield "Smallest", number(column.low)
+            yield "Mean", number(column.total / finite)
+            yield "Largest", number(column.high)
+    if whole.nans:
+        yield "NaN", number(column.nans)
+    if whole.infinities:
+        yield "Infinite", number(column.infinities)
+
+
+def _lengths_vary(column: Column) -> bool:
+    feature = column.feature
+    return feature.kind != "dense" or (column.holds_ids and bool(feature.shape))
+
+
+def _histogram(column: Column) -> Iterator[Markup]:
+    if column.rows == 0:
+        return
+    padded = column.holds_ids and column.blanks
+    yield tag("h4", "Row lengths, without padding" if padded else "Row lengths")
+    if not _lengths_vary(column) and not padded:
+        yield tag("p", f"{count(column.longest, 'value')} in every row", class_="note")
+        return
+    bars = _bars(column)
+    tallest = max(rows for _, rows in bars)
+    yield tag(
+        "div",
+        (
+            tag(
+                "i",
+                style=f"height:{max(100 * rows / tallest, 2) if rows else 0:.0f}%",
+                title=f"length {lengths}: {count(rows, 'row')}",
+            )
+            for lengths, rows in bars
+        ),
+        class_="histogram",
+        role="img",
+    )
+    scale = "doubling steps" if column.longest >= EXACT_LENGTHS else ""
+    yield tag("div", (tag("span", x) for x in ("0", scale, number(column.longest))), class_="axis")
+
+
+def _bars(column: Column) -> list[tuple[str, int]]:
+    """Each bar's lengths and rows. Empty rows always have their own."""
+    if column.longest < EXACT_LENGTHS:
+        edges = [0, *range(1, column.longest + 1, 1 + column.longest // _MOST_BARS)]
+    else:
+        edges = [0, *(1 << power for power in range(column.longest.bit_length()))]
+    starts = [bin_start(index) for index in range(len(column.length_bins))]
+    rows = np.add.reduceat(column.length_bins, np.searchsorted(starts, edges)).tolist()
+    ranges = itertools.pairwise([*edges, column.longest + 1])
+    names = [f"{low:,}" if low == end - 1 else f"{low:,} to {end - 1:,}" for low, end in ranges]
+    return list(zip(names, rows, strict=True))
+
+
+def _top_values(column: Column, manifest: Manifest, tokens: Tokens) -> Iterator[Markup]:
+    title, total = "Top values", figures.real_values(column)
+    top: list[tuple[str | bytes, int]] = []
+    if (first_known := figures.first_known_id(column, manifest)) is not None:
+        name = column.feature.vocabulary or ""
+        ranked = figures.most_common(column.counts[first_known:], _TOP)
+        known = tokens(name, max((index + 1 for index, _ in ranked), default=0))
+        top = [(known[index], times) for index, times in ranked if index < len(known)]
+        title = "Top tokens"
+        if total - column.counts[1:].sum() >= max(1, min((times for _, times in top), default=0)):
+            title += f", among the vocabulary's first {COUNTED // 1000 * 1000:,}"
+    elif column.feature.dtype == "string":
+        sample = column.sample
+        top = [*sorted(sample.strings.items(), key=lambda item: (-item[1], item[0]))[:_TOP]]
+        total = sample.strings.total()
+        title += f", in a sample of {total:,}" if total < sample.seen else ""
+    elif column.all_counted:
+        top = [(f"{value}", times) for value, times in figures.most_common(column.counts, _TOP)]
+    if not top:
+        return
+    yield tag("h4", title)
+    for value, times in top:
+        bar = tag("i", style=f"width:{100 * times / top[0][1]:.0f}%")
+        text = tag("code", visible(value, 60)) if value else tag("em", "empty string")
+        yield tag("div", text, tag("span", bar), tag("b", percent(times / total)), class_="top")
