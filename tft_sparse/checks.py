@@ -65,3 +65,11 @@ def refuse(
     if tf.executing_eagerly():
         raise tf.errors.InvalidArgumentError(None, None, text.numpy()[0].decode(errors="replace"))
     return tf.reduce_sum(tf.strings.to_number(text, tf.int64), axis=0)
+
+
+def after(zero: tf.Tensor, tensor: tf.Tensor) -> tf.Tensor:
+    """`tensor`, uncopied, once the check that gave `zero` has passed.
+
+    The graph optimizer would drop a control dependency, an IdentityN or a Reshape.
+    """
+    return tensor if tf.executing_eagerly() else tensor[zero:]

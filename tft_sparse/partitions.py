@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tft_sparse.checks import refuse
+from tft_sparse.checks import after, refuse
 
 _ATTRIBUTE = "_tft_sparse_partition"
 
@@ -13,9 +13,11 @@ _ATTRIBUTE = "_tft_sparse_partition"
 class Partition:
     """Rows of consecutive values. Each int64 form is derived on first use, so graphs stay small.
 
-    Give `splits`, or `lengths`, or `nrows` with sorted `row_ids`, or `nrows` with left-aligned
-    `indices`; and any other form that is already at hand.
+    Give `splits`, or `lengths`, or `nrows` with one of: sorted `row_ids`, left-aligned `indices`,
+    the `uniform_length` of every row. Add any other form that is already at hand.
     """
+
+    uniform_length: tf.Tensor
 
     def __init__(self, **known: tf.Tensor) -> None:
         self._given = frozenset(known)
@@ -29,45 +31,82 @@ class Partition:
 
     @functools.cached_property
     def splits(self) -> tf.Tensor:
-        if "lengths" in self._given:
-            return tf.cumsum(tf.pad(self.lengths, [[1, 0]]))
-        return tf.searchsorted(self.row_ids, tf.range(self.nrows + 1), out_type=tf.int64)
+        if "uniform_length" in self._given:
+            return tf.range(self.nrows + 1) * self.uniform_length
+        return tf.cumsum(prepend(0, self.lengths))
+
+    @functools.cached_property
+    def starts(self) -> tf.Tensor:
+        return self.splits[:-1]
+
+    @functools.cached_property
+    def ends(self) -> tf.Tensor:
+        return self.splits[1:]
 
     @functools.cached_property
     def lengths(self) -> tf.Tensor:
-        return self.splits[1:] - self.splits[:-1]
+        if "uniform_length" in self._given:
+            return tf.fill([self.nrows], self.uniform_length)
+        if "splits" in self._given:
+            return self.ends - self.starts
+        no_weights = tf.constant([], tf.int64)
+        return tf.raw_ops.DenseBincount(input=self.row_ids, size=self.nrows, weights=no_weights)
 
     @functools.cached_property
     def row_ids(self) -> tf.Tensor:
         """The row of each value."""
-        if "indices" in self._given:
-            return self.indices[:, 0]
-        # tf.repeat would build a rows x widest-row mask.
-        ends = self.splits[1:]
-        rows_ending = tf.math.unsorted_segment_sum(tf.ones_like(ends), ends, self.splits[-1] + 1)
-        return tf.cumsum(rows_ending[:-1])
+        return self.indices[:, 0]
 
     @functools.cached_property
     def positions(self) -> tf.Tensor:
         """The place of each value within its row."""
         if "indices" in self._given:
             return self.indices[:, 1]
-        return tf.range(self.splits[-1]) - tf.gather(self.splits, self.row_ids)
+        return ranges(0, self.lengths)
 
     @functools.cached_property
     def indices(self) -> tf.Tensor:
-        return tf.stack([self.row_ids, self.positions], axis=1)
+        # One kernel does it all; tf.repeat would build a rows x widest-row mask.
+        stand_ins = tf.fill(self.splits[-1:], False)
+        return tf.raw_ops.RaggedTensorToSparse(
+            rt_nested_splits=[self.splits], rt_dense_values=stand_ins
+        ).sparse_indices
 
     @functools.cached_property
     def width(self) -> tf.Tensor:
         """The length of the longest row."""
-        if "indices" in self._given:
-            return tf.maximum(tf.reduce_max(self.positions), -1) + 1
-        return tf.maximum(tf.reduce_max(self.lengths), 0)
+        if "uniform_length" in self._given:
+            return self.uniform_length
+        if "positions" in self._given:
+            return tf.maximum(tf.reduce_max(self.positions, axis=0), -1) + 1
+        return tf.maximum(tf.reduce_max(self.lengths, axis=0), 0)
 
     @functools.cached_property
     def dense_shape(self) -> tf.Tensor:
         return tf.stack([self.nrows, self.width])
+
+    def select(self, chosen: tf.Tensor) -> "Partition":
+        """The rows that remain of the values at the ascending indices `chosen`."""
+        return Partition(splits=tf.searchsorted(chosen, self.splits, out_type=tf.int64))
+
+
+def prepend(first: int, vector: tf.Tensor) -> tf.Tensor:
+    return tf.concat([tf.constant([first], tf.int64), vector], axis=0)
+
+
+def ranges(starts: tf.Tensor | int, limits: tf.Tensor) -> tf.Tensor:
+    """`range(start, limit)` for each pair, end to end."""
+    starts = tf.convert_to_tensor(starts, tf.int64)
+    step = tf.constant(1, tf.int64)
+    return tf.raw_ops.RaggedRange(starts=starts, limits=limits, deltas=step).rt_dense_values
+
+
+def splice(source: tf.Tensor, pieces: Sequence[tuple[tf.Tensor, tf.Tensor]]) -> tf.Tensor:
+    """Row after row, that row's `source[start:limit]` from each (starts, limits) piece in turn."""
+    starts, limits = (
+        tf.reshape(tf.stack(bounds, axis=1), [-1]) for bounds in zip(*pieces, strict=True)
+    )
+    return tf.gather(source, ranges(starts, limits))
 
 
 def remember(tensor: tf.SparseTensor, partition: Partition) -> None:
@@ -83,19 +122,32 @@ def remembered(tensor: tf.SparseTensor) -> Partition | None:
     return partition if same else None
 
 
+def of_splits(splits: tf.Tensor) -> Partition:
+    """The partition of a ragged tensor: the same object for tensors that share their splits."""
+    graph, partition = getattr(splits, _ATTRIBUTE, (None, None))
+    if graph is not tf.compat.v1.get_default_graph():
+        partition = Partition(splits=tf.cast(splits, tf.int64))
+        if tf.is_symbolic_tensor(splits):
+            setattr(splits, _ATTRIBUTE, (tf.compat.v1.get_default_graph(), partition))
+    return partition
+
+
 def checked_partition(tensor: tf.SparseTensor, argument: str) -> Partition:
-    """The partition of a left-aligned tensor. The check rides on `nrows`."""
+    """The partition of a left-aligned tensor. Every form of it waits for the check."""
     if partition := remembered(tensor):
         return partition
-    row_ids, positions = tensor.indices[:, 0], tensor.indices[:, 1]
+    row_ids, positions = tf.unstack(tensor.indices, num=2, axis=1)
     nrows = tensor.dense_shape[0]
     zero = refuse(
-        _misplaced(row_ids, positions),
+        _misplaced(row_ids, positions) | (row_ids >= nrows),
         _NOT_ALIGNED.replace("{}", f"`{argument}`", 1),
         lambda first: [tf.gather(row_ids, first), tf.gather(positions, first)],
     )
     partition = Partition(
-        nrows=nrows + zero, indices=tensor.indices, row_ids=row_ids, positions=positions
+        nrows=nrows + zero,
+        indices=tensor.indices,
+        row_ids=after(zero, row_ids),
+        positions=positions,
     )
     remember(tensor, partition)
     return partition
@@ -110,7 +162,7 @@ def check_together(tensors: Sequence[tf.SparseTensor], arguments: Sequence[str])
     nrows = tf.stack([tensor.dense_shape for tensor in tensors])[:, 0]
     stacked_row_ids = row_ids + tf.gather(tf.cumsum(nrows, exclusive=True), owners)
     zero = refuse(
-        _misplaced(stacked_row_ids, positions),
+        _misplaced(stacked_row_ids, positions) | (row_ids >= tf.gather(nrows, owners)),
         _NOT_ALIGNED,
         lambda first: [
             tf.gather([f"`{argument}`" for argument in arguments], tf.gather(owners, first)),
@@ -135,7 +187,7 @@ _NOT_ALIGNED = (
 
 
 def _misplaced(row_ids: tf.Tensor, positions: tf.Tensor) -> tf.Tensor:
-    previous_rows = tf.pad(row_ids, [[1, 0]])[:-1]
-    next_positions = tf.pad(positions + 1, [[1, 0]])[:-1]
-    expected = tf.where(tf.equal(row_ids, previous_rows), next_positions, 0)
+    previous_rows = prepend(0, row_ids)[:-1]
+    expected = prepend(-1, positions)[:-1] + 1
+    expected = tf.where(tf.equal(row_ids, previous_rows), expected, 0)
     return tf.not_equal(positions, expected) | (row_ids < previous_rows)

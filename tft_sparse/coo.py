@@ -1,0 +1,210 @@
+"""Sparse tensors of any rank whose positions mean something. An absent entry is zero."""
+
+import sys
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from tft_sparse import ids, positional, rows, scalars
+from tft_sparse.checks import after, public, refuse
+from tft_sparse.errors import Error
+from tft_sparse.mappers import arithmetic
+from tft_sparse.pairing import parallel
+from tft_sparse.partitions import Partition
+from tft_sparse.rows import Feature, Kind, Rows
+from tft_sparse.scalars import Scalar
+
+__all__ = ["add", "annotate", "divide", "from_lists", "multiply", "to_lists"]
+
+
+@public
+def add(x: tf.SparseTensor, y: tf.SparseTensor) -> tf.SparseTensor:
+    """`x + y`, with an entry wherever either has one.
+
+    >>> x = tf.SparseTensor([[0, 2]], [1], [2, 3])
+    >>> y = tf.SparseTensor([[0, 0], [0, 2]], [5, 6], [2, 3])
+    >>> tf.sparse.to_dense(add(x, y)).numpy().tolist()
+    [[5, 0, 7], [0, 0, 0]]
+    """
+    union = _Union(x, y)
+    return union.result(arithmetic.combine(tf.add, union.x, union.y))
+
+
+@public
+def multiply(x: tf.SparseTensor, y: tf.SparseTensor) -> tf.SparseTensor:
+    """`x * y`, with an entry wherever both have one.
+
+    >>> x = tf.SparseTensor([[0, 2]], [2], [2, 3])
+    >>> y = tf.SparseTensor([[0, 0], [0, 2]], [5, 6], [2, 3])
+    >>> tf.sparse.to_dense(multiply(x, y)).numpy().tolist()
+    [[0, 0, 12], [0, 0, 0]]
+    """
+    union = _Union(x, y)
+    return union.result(arithmetic.combine(tf.multiply, union.x, union.y), union.in_x & union.in_y)
+
+
+@public
+def divide(x: tf.SparseTensor, y: tf.SparseTensor, *, on_zero: Scalar = 0.0) -> tf.SparseTensor:
+    """`x / y` as float32, with an entry wherever `x` has one. An absent `y` is a zero divisor.
+
+    `on_zero` is the result for a zero divisor: a number, "drop" or "error".
+
+    >>> x = tf.SparseTensor([[0, 1], [0, 2]], [1, 3], [2, 3])
+    >>> y = tf.SparseTensor([[0, 0], [0, 2]], [5, 6], [2, 3])
+    >>> tf.sparse.to_dense(divide(x, y, on_zero=-1)).numpy().tolist()
+    [[0.0, -1.0, 0.5], [0.0, 0.0, 0.0]]
+    """
+    union = _Union(x, y)
+    values, by_zero = arithmetic.quotients(union.x, union.y, on_zero)
+    if not isinstance(on_zero, str):
+        return union.result(values, union.in_x)
+    if on_zero == "drop":
+        return union.result(values, union.in_x & ~by_zero)
+    zero = refuse(
+        union.in_x & by_zero,
+        '`y` is zero or absent at [{}]. Pass a number or "drop" as `on_zero` to allow that.',
+        lambda first: [positional.spell(tf.gather(union.indices, first))],
+    )
+    return union.result(after(zero, values), union.in_x)
+
+
+@public
+def to_lists(x: tf.SparseTensor) -> tuple[list[tf.SparseTensor], tf.SparseTensor]:
+    """Each row's entries as parallel lists: one of indices per axis after the batch, and values.
+
+    >>> from tft_sparse import to_ragged
+    >>> (columns,), values = to_lists(tf.SparseTensor([[0, 1], [0, 4]], [7, 8], [2, 5]))
+    >>> to_ragged(columns).to_list(), to_ragged(values).to_list()
+    ([[1, 4], []], [[7, 8], []])
+    """
+    x = _sparse(x, "x")
+    ordered = positional.ordered(x, "x")
+    row_ids, *axes = tf.unstack(ordered.indices, num=x.shape.rank, axis=1)
+    partition = Partition(nrows=x.dense_shape[0], row_ids=row_ids)
+    values = Rows(ordered.values, partition, Kind.SPARSE, id_range=ids.id_range_of(x.values))
+    return [values.with_values(axis).to_tensor() for axis in axes], values.to_tensor()
+
+
+@public
+def from_lists(
+    indices: Sequence[Feature], values: Feature, shape: Sequence[Scalar]
+) -> tf.SparseTensor:
+    """Undoes `to_lists`. `shape` leaves out the batch. The result is annotated.
+
+    >>> tf.sparse.to_dense(from_lists([[[2, 0], []]], [[7, 8], []], [3])).numpy().tolist()
+    [[8, 0, 7], [0, 0, 0]]
+    """
+    if not isinstance(indices, list | tuple) or not indices:
+        raise Error("`indices` must be a list with one feature per axis, such as [columns].")
+    sizes = _sizes(shape, len(indices))
+    named = {f"indices[{axis}]": each for axis, each in enumerate(indices)}
+    entries, *axes = parallel({"values": values, **named})
+    for name, axis in zip(named, axes, strict=True):
+        if not axis.values.dtype.is_integer:
+            raise Error(f"`{name}` holds {axis.values.dtype.name} values. Pass ints.")
+    columns = [entries.partition.row_ids, *(tf.cast(axis.values, tf.int64) for axis in axes)]
+    dense_shape = tf.concat([[entries.partition.nrows], sizes], axis=0)
+    tensor = tf.SparseTensor(tf.stack(columns, axis=1), entries.values, dense_shape)
+    return _annotated(positional.ordered(tensor, "indices"), sizes, entries.id_range)
+
+
+@public
+def annotate(x: tf.SparseTensor, shape: Sequence[Scalar]) -> tf.SparseTensor:
+    """Marks an output to be written with its positions. `shape` leaves out the batch.
+
+    Return the result from the `preprocessing_fn`; `x` itself is not changed.
+
+    >>> annotate(tf.SparseTensor([[0, 4]], [7], [2, 5]), [10]).dense_shape.numpy().tolist()
+    [2, 10]
+    """
+    x = _sparse(x, "x")
+    sizes = _sizes(shape, x.shape.rank - 1)
+    resized = tf.SparseTensor(x.indices, x.values, tf.concat([x.dense_shape[:1], sizes], axis=0))
+    return _annotated(positional.ordered(resized, "x"), sizes, ids.id_range_of(x.values))
+
+
+class _Union:
+    """Two tensors' values at every position where either has an entry, in row-major order."""
+
+    def __init__(self, x: tf.SparseTensor, y: tf.SparseTensor) -> None:
+        x, y = _sparse(x, "x"), _sparse(y, "y")
+        if x.shape.rank != y.shape.rank:
+            raise Error(f"`x` has shape {x.shape} but `y` has {y.shape}. Pass tensors of one rank.")
+        marks = [mark for mark in map(positional.marked_shape, (x, y)) if mark is not None]
+        self.sizes = tf.reduce_max(marks, axis=0) if len(marks) > 1 else next(iter(marks), None)
+        # Unannotated widths are often just each batch's widest row, so they may differ.
+        nrows = x.dense_shape[:1], y.dense_shape[:1]
+        zero = refuse(
+            tf.not_equal(*nrows),
+            "`x` has {} rows but `y` has {}. Pass features of one batch.",
+            lambda first: [tf.gather(each, first) for each in nrows],
+        )
+        sizes = self.sizes
+        if sizes is None:
+            sizes = tf.maximum(x.dense_shape[1:], y.dense_shape[1:])
+        self.dense_shape = tf.concat([nrows[0] + zero, sizes], axis=0)
+        self.static_shape = x.shape.most_specific_compatible_shape(y.shape)
+        x, y = (
+            positional.ordered(tf.SparseTensor(each.indices, each.values, self.dense_shape), name)
+            for name, each in (("x", x), ("y", y))
+        )
+        # Merging the entries' numbers, not their values, tells an absent entry from a zero.
+        x_count, y_count = (tf.size(each.values, out_type=tf.int64) for each in (x, y))
+        self.indices, numbers, _ = tf.raw_ops.SparseAdd(
+            a_indices=x.indices,
+            a_values=tf.range(1, x_count + 1),
+            a_shape=self.dense_shape,
+            b_indices=y.indices,
+            b_values=tf.bitwise.left_shift(tf.range(1, y_count + 1), 32),
+            b_shape=self.dense_shape,
+            thresh=tf.constant(0, tf.int64),
+        )
+        x_numbers = tf.bitwise.bitwise_and(numbers, 2**32 - 1)
+        y_numbers = tf.bitwise.right_shift(numbers, 32)
+        self.in_x, self.in_y = x_numbers > 0, y_numbers > 0
+        self.x = tf.gather(tf.pad(rows.numbers(x.values, "x"), [[1, 0]]), x_numbers)
+        self.y = tf.gather(tf.pad(rows.numbers(y.values, "y"), [[1, 0]]), y_numbers)
+
+    def result(self, values: tf.Tensor, wanted: tf.Tensor | None = None) -> tf.SparseTensor:
+        indices, values = self.indices, rows.writable(values)
+        if wanted is not None:
+            chosen = tf.reshape(tf.where(wanted), [-1])
+            indices, values = tf.gather(indices, chosen), tf.gather(values, chosen)
+        tensor = tf.SparseTensor(indices, values, self.dense_shape)
+        if self.sizes is not None:
+            return _annotated(tensor, self.sizes)
+        tensor.set_shape([None, *self.static_shape[1:]])
+        return tensor
+
+
+def _sparse(x: tf.SparseTensor, argument: str) -> tf.SparseTensor:
+    x = rows.as_feature(x, argument)
+    if not isinstance(x, tf.SparseTensor) or (x.shape.rank or 0) < 2:
+        raise Error(
+            f"`{argument}` must be a SparseTensor of known rank, 2 or more, but is a "
+            f"{type(x).__name__} of shape {x.shape}. Build one with tfs.coo.from_lists."
+        )
+    return x
+
+
+def _sizes(shape: Sequence[Scalar], count: int) -> tf.Tensor:
+    if isinstance(shape, tf.Tensor) and shape.shape.rank == 1:
+        shape = tf.unstack(shape)
+    if scalars.is_scalar(shape) or len(shape) != count:
+        raise Error(
+            f"`shape` is {shape!r}. Pass a list of {count}: one size per axis, without the batch."
+        )
+    # A negative size that is not known yet fails later, when no entry fits inside it.
+    return tf.stack([scalars.length(size, "shape")[0] for size in shape])
+
+
+def _annotated(
+    x: tf.SparseTensor, sizes: tf.Tensor, id_range: ids.IdRange | None = None
+) -> tf.SparseTensor:
+    values = ids.with_id_range(tf.identity(rows.writable(x.values)), id_range)
+    tensor = tf.SparseTensor(tf.identity(x.indices), values, x.dense_shape)
+    positional.mark(tensor, sizes)
+    # Without TFT loaded no schema is being written, and mappers alone should not pay its import.
+    if tf.is_symbolic_tensor(values) and (tft := sys.modules.get("tensorflow_transform")):
+        tft.experimental.annotate_sparse_output_shape(tensor, sizes)
+    return tensor

@@ -1,0 +1,164 @@
+"""Value-by-value arithmetic on features, under the rule in `pairing`."""
+
+from collections.abc import Callable
+
+import tensorflow as tf
+
+from tft_sparse import rows, scalars
+from tft_sparse.checks import after, public, refuse
+from tft_sparse.errors import Error
+from tft_sparse.ids import id_range_of
+from tft_sparse.pairing import pair
+from tft_sparse.rows import Feature
+from tft_sparse.scalars import Scalar
+
+Operation = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
+
+
+@public
+def add(x: Feature | Scalar, y: Feature | Scalar) -> Feature:
+    """`x + y`. Equal lengths pair up, a single value broadcasts, and an empty row stays empty.
+
+    >>> add([[1, 2], [], [3]], [[10], [20], [30]]).to_list()
+    [[11, 12], [], [33]]
+    """
+    return _apply(tf.add, x, y)
+
+
+@public
+def subtract(x: Feature | Scalar, y: Feature | Scalar) -> Feature:
+    """`x - y`, with rows paired as in `add`.
+
+    >>> subtract([[5, 7], []], 1).to_list()
+    [[4, 6], []]
+    """
+    return _apply(tf.subtract, x, y)
+
+
+@public
+def multiply(x: Feature | Scalar, y: Feature | Scalar) -> Feature:
+    """`x * y`, with rows paired as in `add`.
+
+    >>> multiply([[1, 2], []], 0.5).to_list()
+    [[0.5, 1.0], []]
+    """
+    return _apply(tf.multiply, x, y)
+
+
+@public
+def divide(x: Feature | Scalar, y: Feature | Scalar, *, on_zero: Scalar = 0.0) -> Feature:
+    """`x / y` as float32, with rows paired as in `add`.
+
+    `on_zero` is the result for a zero divisor: a number, "drop" or "error". NaN stays NaN.
+
+    >>> divide([[0, 8], [], [1]], [[2, 4], [5], [0]]).to_list()
+    [[0.0, 2.0], [], [0.0]]
+    >>> divide([[0, 8], [], [1]], [[2, 4], [5], [0]], on_zero="drop").to_list()
+    [[0.0, 2.0], [], []]
+    """
+    left, right = pair({"x": x, "y": y}, spread_scalars=False)
+    values, by_zero = quotients(left.values, right.values, on_zero)
+    result = left.with_values(values)
+    if not isinstance(on_zero, str):
+        return result.to_tensor()
+    by_zero = tf.broadcast_to(by_zero, tf.shape(values))
+    if on_zero == "drop":
+        return result.select(~by_zero).to_tensor()
+    zero = refuse(
+        by_zero,
+        '`y` is zero in row {}. Pass a number or "drop" as `on_zero` to allow that.',
+        lambda first: [result.row_of(first)],
+    )
+    return result.with_values(after(zero, values)).to_tensor()
+
+
+@public
+def map_values(fn: Callable[..., tf.Tensor], *features: Feature | Scalar) -> Feature:
+    """Calls `fn` once, with a vector of values for each feature, paired as in `add`.
+
+    `fn` must treat each value on its own. If it takes no ints, it is given floats instead.
+
+    >>> map_values(tf.maximum, [[1, 5], []], 3).to_list()
+    [[3, 5], []]
+    """
+    if not callable(fn) or not features:
+        raise Error("Pass a function and then its features, as in map_values(tf.math.log1p, x).")
+    paired = pair({f"features[{place}]": x for place, x in enumerate(features)})
+    arguments = [
+        tf.cast(each.values, tf.float32) if type(x) is float else each.values
+        for x, each in zip(features, paired, strict=True)
+    ]
+    try:
+        values = fn(*arguments)
+    except (
+        TypeError,
+        ValueError,
+        tf.errors.InvalidArgumentError,
+        tf.errors.NotFoundError,
+    ) as error:
+        if "int64" not in str(error) or all(each.dtype != tf.int64 for each in arguments):
+            raise
+        vectors = [each.values for each in paired]
+        values = fn(*(x if x.dtype == tf.string else tf.cast(x, tf.float64) for x in vectors))
+    if not isinstance(values, tf.Tensor) or values.shape.rank not in (1, None):
+        raise Error(f"`fn` must return a vector with one value for each given, not {values!r}.")
+    values.set_shape([None])
+    given, returned = tf.shape_n([arguments[0], values], out_type=tf.int64)
+    zero = refuse(
+        tf.not_equal(given, returned),
+        "`fn` returned {} values for {}. To drop values, use tfs.boolean_mask.",
+        lambda first: [tf.gather(returned, first), given],
+    )
+    return paired[0].with_values(after(zero, values), id_range_of(values)).to_tensor()
+
+
+def combine(operation: Operation, x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
+    """`tf.add`, `tf.subtract` or `tf.multiply` of numbers of any two types, rounded once."""
+    x, y = rows.numbers(x, "x"), rows.numbers(y, "y")
+    if x.dtype == y.dtype == tf.int64:
+        return _without_overflow(operation, x, y)
+    if x.dtype == y.dtype:
+        return operation(x, y)
+    if operation is tf.multiply or tf.int64 not in (x.dtype, y.dtype):
+        return operation(tf.cast(x, tf.float64), tf.cast(y, tf.float64))
+    # Even float64 loses the last 11 bits of a large int64, and a difference may consist of them.
+    (x_high, x_low), (y_high, y_low) = _halves(x), _halves(y)
+    return operation(x_high, y_high) + operation(x_low, y_low)
+
+
+def quotients(x: tf.Tensor, y: tf.Tensor, on_zero: Scalar) -> tuple[tf.Tensor, tf.Tensor]:
+    """`x / y` as float32 with a numeric `on_zero` applied, and where `y` is zero."""
+    x, y = rows.numbers(x, "x"), rows.numbers(y, "y")
+    dtype = tf.float32 if x.dtype == y.dtype == tf.float32 else tf.float64
+    values = tf.cast(tf.cast(x, dtype) / tf.cast(y, dtype), tf.float32)
+    by_zero = tf.equal(y, 0)
+    if isinstance(on_zero, str) or on_zero is None:
+        if on_zero not in ("drop", "error"):
+            raise Error(f'`on_zero` is {on_zero!r}. Pass a number, "drop" or "error".')
+        return values, by_zero
+    replaced = by_zero & tf.equal(x, x) if x.dtype.is_floating else by_zero
+    return tf.where(replaced, scalars.filler(on_zero, tf.float32, "on_zero"), values), by_zero
+
+
+def _apply(operation: Operation, x: Feature | Scalar, y: Feature | Scalar) -> Feature:
+    left, right = pair({"x": x, "y": y}, spread_scalars=False)
+    return left.with_values(combine(operation, left.values, right.values)).to_tensor()
+
+
+def _halves(x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    if x.dtype.is_floating:
+        return tf.cast(x, tf.float64), tf.constant(0, tf.float64)
+    low = tf.truncatemod(x, 2048)
+    return tf.cast(x - low, tf.float64), tf.cast(low, tf.float64)
+
+
+def _without_overflow(operation: Operation, x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
+    result = operation(x, y)
+    # A result that wrapped around is at least 2**64 away from a rough one in floats.
+    rough = operation(tf.cast(x, tf.float32), tf.cast(y, tf.float32))
+    zero = refuse(
+        tf.abs(rough - tf.cast(result, tf.float32)) > 2.0**62,
+        "a result of about {} is too large for int64. Make `x` or `y` a float first.",
+        lambda first: [tf.as_string(tf.gather(rough, first), scientific=True, precision=2)],
+    )
+    return after(zero, result)

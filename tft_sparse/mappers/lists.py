@@ -1,0 +1,139 @@
+"""Mappers that filter, join and reorder the values within each row."""
+
+import math
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from tft_sparse import ids, rows
+from tft_sparse.checks import after, public
+from tft_sparse.errors import Error
+from tft_sparse.mappers import sorting
+from tft_sparse.pairing import pair, parallel, same_batch
+from tft_sparse.partitions import Partition, prepend, splice
+from tft_sparse.rows import Feature, Kind, Rows
+
+
+@public
+def boolean_mask(x: Feature, mask: Feature) -> Feature:
+    """Keeps the values where `mask` is true or not 0.
+
+    `mask` is a parallel list, or dense `[batch]` to keep or empty whole rows.
+
+    >>> boolean_mask([[1, 2, 3], [], [4]], [[True, False, True], [], [False]]).to_list()
+    [[1, 3], [], []]
+    """
+    x, mask = rows.as_feature(x, "x"), rows.as_feature(mask, "mask")
+    match = pair if mask.shape.rank == 1 and x.shape.rank == 2 else parallel
+    lists, flags = match({"x": x, "mask": mask})
+    wanted = flags.values
+    if wanted.dtype != tf.bool and not wanted.dtype.is_integer and not rows.untyped(wanted):
+        raise Error(
+            f"`mask` holds {wanted.dtype.name} values. Pass bools or ints, such as "
+            "tfs.map_values(lambda v: v > 0, x)."
+        )
+    return lists.select(tf.cast(wanted, tf.bool)).to_tensor()
+
+
+@public
+def concat(features: Sequence[Feature]) -> Feature:
+    """Joins the features' lists row by row.
+
+    >>> concat([[[1], [], []], [[2, 3], [4], []]]).to_list()
+    [[1, 2, 3], [4], []]
+    """
+    if not isinstance(features, list | tuple) or not features:
+        raise Error("Pass a list of features, as in concat([x, y]).")
+    named = {f"features[{at}]": rows.read(x, f"features[{at}]") for at, x in enumerate(features)}
+    parts = list(named.values())
+    zero = same_batch(named)
+    offset, pieces = zero, []
+    for part in parts:
+        pieces.append((part.partition.starts + offset, part.partition.ends + offset))
+        offset += tf.size(part.values, out_type=tf.int64)
+    values = splice(tf.concat(_common_type(named), axis=0), pieces)
+    kind = max(part.kind for part in parts)
+    id_range = ids.joined([part.id_range for part in parts])
+    if kind is not Kind.DENSE:
+        splits = tf.add_n([after(zero, part.partition.splits) for part in parts])
+        return Rows(values, Partition(splits=splits), kind, id_range=id_range).to_tensor()
+    width = tf.add_n([part.partition.width for part in parts])
+    widths = [part.row_shape[0] if part.row_shape else 1 for part in parts]
+    row_shape = (None if None in widths else sum(filter(None, widths)),)
+    partition = Partition(nrows=parts[0].partition.nrows, uniform_length=width)
+    return Rows(values, partition, kind, row_shape, id_range=id_range).to_tensor()
+
+
+@public
+def unique(x: Feature) -> Feature:
+    """Keeps the first occurrence of each value within its row. All NaNs count as one value.
+
+    >>> unique([["b", "a", "b"], []]).to_list()
+    [[b'b', b'a'], []]
+    """
+    lists = rows.read(x)
+    values = rows.writable(lists.values)
+    if values.dtype.is_floating:
+        alike = tf.where(
+            tf.math.is_nan(values), math.nan, tf.where(tf.equal(values, 0), 0.0, values)
+        )
+        codes = tf.cast(tf.bitcast(alike, tf.int32), tf.int64)
+    else:
+        codes = tf.unique(values, out_idx=tf.int64).idx
+    _, numbers = tf.unique(lists.partition.row_ids * 2**32 + codes, out_idx=tf.int64)
+    # Keys are numbered as they first appear, so `chosen` ascends.
+    count = tf.size(numbers, out_type=tf.int64)
+    distinct = tf.reduce_max(prepend(-1, numbers)) + 1
+    chosen = tf.math.unsorted_segment_min(tf.range(count), numbers, distinct)
+    kept = lists.with_partition(tf.gather(values, chosen), lists.partition.select(chosen))
+    return kept.to_tensor()
+
+
+@public
+def sort(x: Feature, *, by: Feature | None = None, descending: bool = False) -> Feature:
+    """Sorts each row by its own numbers, or those of the parallel list `by`.
+
+    Equal keys keep their order, and NaNs go last, in both directions.
+
+    >>> sort([["a", "b", "c"], []], by=[[3, 1, 2], []]).to_list()
+    [[b'b', b'c', b'a'], []]
+    """
+    lists, keys = parallel({"x": x, "by": by}) if by is not None else [rows.read(x)] * 2
+    if keys.values.dtype == tf.string:
+        raise Error(
+            f"`{'x' if by is None else 'by'}` holds strings, but keys must be numbers. "
+            "Pass a parallel list of numbers as `by`."
+        )
+    order = sorting.order(rows.numbers(keys.values, "by"), lists.partition, descending)
+    return lists.with_values(tf.gather(lists.values, order), lists.id_range).to_tensor()
+
+
+@public
+def flatten(x: Feature) -> Feature:
+    """Turns each row's lists of lists into one list.
+
+    >>> flatten([[[1, 2], [], [3]], []]).to_list()
+    [[1, 2, 3], []]
+    """
+    return rows.read(x, nested=True).flattened().to_tensor()
+
+
+def _common_type(named: dict[str, Rows]) -> list[tf.Tensor]:
+    """The values of each feature, with ints made float32 if there are floats among them."""
+    typed = {
+        name: rows.writable(each.values)
+        for name, each in named.items()
+        if not rows.untyped(each.values)
+    }
+    dtypes = {values.dtype for values in typed.values()}
+    if len(dtypes) < 2:
+        return list(typed.values()) or [tf.zeros([0])]
+    if tf.string in dtypes:
+        kinds = ", ".join(f"`{name}` holds {each.dtype.name}" for name, each in typed.items())
+        raise Error(f"{kinds}. Make the numbers text with tfs.map_values(tf.as_string, x).")
+    return [
+        values
+        if values.dtype.is_floating
+        else rows.exact_floats(values, f"Join `{name}` with ints only, or scale it first.")
+        for name, values in typed.items()
+    ]

@@ -1,0 +1,218 @@
+"""Mappers that give one value per row, as dense `[batch]`."""
+
+import tensorflow as tf
+
+from tft_sparse import ids, rows, scalars
+from tft_sparse.checks import after, public, refuse
+from tft_sparse.errors import Error
+from tft_sparse.pairing import pair
+from tft_sparse.partitions import Partition
+from tft_sparse.rows import Feature, Rows
+from tft_sparse.scalars import Scalar
+
+
+@public
+def get(x: Feature, index: Scalar, default: Scalar) -> tf.Tensor:
+    """Each row's value at `index`, counted from the end if negative, or `default` if it has none.
+
+    >>> get([[1, 2], []], -1, 9).numpy().tolist()
+    [2, 9]
+    """
+    lists = rows.read(x)
+    place = scalars.to_tensor(index, "index")
+    if not place.dtype.is_integer:
+        raise Error(f"`index` is {index!r}. Pass an int.")
+    place = tf.cast(place, tf.int64)
+    starts, ends = lists.partition.starts, lists.partition.ends
+    sources = tf.where(place < 0, ends, starts) + place
+    return _pick(lists, sources, (sources >= starts) & (sources < ends), default, "default")
+
+
+@public
+def fill_missing(x: Feature, value: Scalar) -> tf.Tensor:
+    """An optional scalar as dense `[batch]`, with `value` for an empty row or a NaN.
+
+    A fraction or a float tensor as `value`, such as a mean, makes ints float32.
+
+    >>> fill_missing([[1.0], [float("nan")], []], 2).numpy().tolist()
+    [1.0, 2.0, 2.0]
+    """
+    lists = rows.read(x)
+    lengths = lists.partition.lengths
+    zero = refuse(
+        lengths > 1,
+        "`x` has {} values in row {}, but an optional scalar has at most one. "
+        "For lists, use tfs.to_dense, tfs.get or a reduction such as tfs.reduce_mean.",
+        lambda first: [tf.gather(lengths, first), first],
+    )
+    return _pick(lists, lists.partition.starts, lengths > zero, value, "value", fill_nan=True)
+
+
+@public
+def contains(x: Feature, value: Feature | Scalar) -> tf.Tensor:
+    """1 for each row that holds `value`, else 0. `value` may be a feature with one per row.
+
+    >>> contains([["a", "b"], ["c"], []], "b").numpy().tolist()
+    [1, 0, 0]
+    """
+    x = rows.as_feature(x, "x")
+    rows.read(x)  # Refuses lists of lists, which `pair` would take beside a scalar.
+    if not scalars.is_scalar(value):
+        value = _at_most_one(value)
+    lists, wanted = pair({"x": x, "value": value}, spread_scalars=False)
+    hits = tf.reshape(tf.where(_equal(lists.values, wanted.values)), [-1])
+    return tf.sign(lists.partition.select(hits).lengths)
+
+
+@public
+def reduce_sum(x: Feature, *, default: Scalar = 0) -> tf.Tensor:
+    """Each row's sum without its NaNs, or `default` if nothing is left.
+
+    >>> reduce_sum([[1, 2], []]).numpy().tolist()
+    [3, 0]
+    """
+    lists = _numbers(x)
+    rough, counts = _sums_and_counts(lists)
+    if lists.values.dtype.is_floating:
+        return _or_default(rough, counts > 0, default)
+    sums = _segment_sums(lists.values, lists.partition)
+    zero = refuse(
+        tf.abs(rough - tf.cast(sums, tf.float64)) > 2.0**62,
+        "the sum of row {} is too large for int64. Make `x` float with tfs.multiply(x, 1.0).",
+        lambda first: [first],
+    )
+    return _or_default(sums, counts > zero, default)
+
+
+@public
+def reduce_mean(x: Feature, *, default: Scalar = 0) -> tf.Tensor:
+    """Each row's mean without its NaNs, or `default` if nothing is left.
+
+    >>> reduce_mean([[-3, -1], [], [2]]).numpy().tolist()
+    [-2.0, 0.0, 2.0]
+    """
+    sums, counts = _sums_and_counts(_numbers(x))
+    return _or_default(sums / tf.cast(counts, tf.float64), counts > 0, default)
+
+
+@public
+def reduce_min(x: Feature, *, default: Scalar = 0) -> tf.Tensor:
+    """Each row's least value that is not NaN, or `default` if it has none.
+
+    >>> reduce_min([[3, 1], []], default=-1).numpy().tolist()
+    [1, -1]
+    """
+    return _extreme(_numbers(x), default, greatest=False)
+
+
+@public
+def reduce_max(x: Feature, *, default: Scalar = 0) -> tf.Tensor:
+    """Each row's greatest value that is not NaN, or `default` if it has none.
+
+    >>> reduce_max([[-3, -1], []]).numpy().tolist()
+    [-1, 0]
+    """
+    return _extreme(_numbers(x), default, greatest=True)
+
+
+def _numbers(x: Feature) -> Rows:
+    lists = rows.read(x)
+    return lists.with_values(rows.numbers(lists.values, "x"), lists.id_range)
+
+
+def _at_most_one(value: Feature) -> Feature:
+    given = rows.read(value, "value")
+    if given.row_shape == ():
+        return given.values
+    lengths = given.partition.lengths
+    zero = refuse(
+        lengths > 1,
+        "`value` has {} values in row {}. Pass one value per row, say with tfs.get.",
+        lambda first: [tf.gather(lengths, first), first],
+    )
+    return given.with_values(after(zero, given.values)).to_tensor()
+
+
+def _equal(values: tf.Tensor, wanted: tf.Tensor) -> tf.Tensor:
+    if (values.dtype == tf.string) != (wanted.dtype == tf.string):
+        raise Error(
+            f"`x` holds {values.dtype.name} values and `value` {wanted.dtype.name}. "
+            "Pass strings for both, or numbers for both."
+        )
+    if values.dtype.is_floating == wanted.dtype.is_floating:
+        return tf.equal(rows.writable(values), rows.writable(wanted))
+    # As floats, neighbouring large ints are equal; as ints, fractions are.
+    return tf.equal(tf.cast(values, tf.float64), tf.cast(wanted, tf.float64)) & tf.equal(
+        tf.cast(values, tf.int64), tf.cast(wanted, tf.int64)
+    )
+
+
+def _segment_sums(values: tf.Tensor, partition: Partition) -> tf.Tensor:
+    return tf.raw_ops.SegmentSumV2(
+        data=values, segment_ids=partition.row_ids, num_segments=partition.nrows
+    )
+
+
+def _counts(lists: Rows, nan: tf.Tensor) -> tf.Tensor:
+    """The number of values in each row that are not NaN."""
+    partition = lists.partition
+    return partition.lengths - partition.select(tf.reshape(tf.where(nan), [-1])).lengths
+
+
+def _sums_and_counts(lists: Rows) -> tuple[tf.Tensor, tf.Tensor]:
+    values, counts = lists.values, lists.partition.lengths
+    if values.dtype.is_floating:
+        nan = tf.math.is_nan(values)
+        values, counts = tf.where(nan, tf.zeros([], values.dtype), values), _counts(lists, nan)
+    return _segment_sums(tf.cast(values, tf.float64), lists.partition), counts
+
+
+def _extreme(lists: Rows, default: Scalar, *, greatest: bool) -> tf.Tensor:
+    values, partition = lists.values, lists.partition
+    counts = partition.lengths
+    if values.dtype.is_floating:
+        nan = tf.math.is_nan(values)
+        worst = tf.constant(float("-inf" if greatest else "inf"), values.dtype)
+        values, counts = tf.where(nan, worst, values), _counts(lists, nan)
+    reduce = tf.raw_ops.SegmentMaxV2 if greatest else tf.raw_ops.SegmentMinV2
+    best = reduce(data=values, segment_ids=partition.row_ids, num_segments=partition.nrows)
+    return _or_default(best, counts > 0, default, lists.id_range)
+
+
+def _or_default(
+    values: tf.Tensor, present: tf.Tensor, default: Scalar, id_range: ids.IdRange | None = None
+) -> tf.Tensor:
+    values = rows.writable(values)
+    filler = scalars.filler(default, values.dtype, "default")
+    if filler.dtype != values.dtype:
+        values = _as_floats(tf.where(present, values, 0), "default")
+    return ids.with_id_range(tf.where(present, values, filler), ids.widened(id_range, filler))
+
+
+def _pick(
+    lists: Rows,
+    sources: tf.Tensor,
+    present: tf.Tensor,
+    default: Scalar,
+    argument: str,
+    *,
+    fill_nan: bool = False,
+) -> tf.Tensor:
+    """The values at `sources`, and `default` in rows where they are not `present`."""
+    values = rows.writable(lists.values)
+    filler = scalars.filler(default, values.dtype, argument)
+    # Only the rows' own values are copied, not all of `values`.
+    found = tf.reshape(tf.where(present), [-1])
+    picked = tf.gather(values, tf.gather(sources, found))
+    if filler.dtype != values.dtype:
+        picked = _as_floats(picked, argument)
+    elif fill_nan and values.dtype.is_floating:
+        picked = tf.where(tf.math.is_nan(picked), filler, picked)
+    places = tf.cast(present, tf.int64)
+    result = tf.gather(tf.concat([[filler], picked], axis=0), tf.cumsum(places) * places)
+    return ids.with_id_range(result, ids.widened(lists.id_range, filler))
+
+
+def _as_floats(values: tf.Tensor, argument: str) -> tf.Tensor:
+    fix = f"Pass an int as `{argument}`, such as tf.cast(tf.round({argument}), tf.int64)."
+    return rows.exact_floats(values, fix)

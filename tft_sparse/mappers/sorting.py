@@ -1,0 +1,54 @@
+"""A stable sort within each row of a batch, which TensorFlow lacks."""
+
+import tensorflow as tf
+
+from tft_sparse.partitions import Partition, ranges
+
+_LAST = tf.int64.min
+
+
+def order(keys: tf.Tensor, partition: Partition, descending: bool) -> tf.Tensor:
+    """The indices that sort each row by its numeric `keys`, with NaNs last.
+
+    Sorting the rows of a matrix is several times faster than sorting the whole batch, so every
+    row that fits goes into one. Its size is bounded by the number of values, not the longest row.
+    """
+    priorities = _priorities(keys, descending)
+    nrows, starts, lengths = partition.nrows, partition.starts, partition.lengths
+    mean_length = tf.size(keys, out_type=tf.int64) // tf.maximum(nrows, 1)
+    width = tf.minimum(partition.width, 3 * mean_length) + 1
+    fits = lengths <= width
+
+    matrix = tf.raw_ops.RaggedTensorToTensor(
+        shape=tf.stack([nrows, width]),
+        values=priorities,
+        default_value=tf.constant(_LAST, tf.int64),
+        row_partition_tensors=[partition.splits],
+        row_partition_types=["ROW_SPLITS"],
+    )
+    short_order = _highest_first(matrix) + tf.expand_dims(starts, 1)
+
+    long = Partition(lengths=tf.where(fits, tf.constant(0, tf.int64), lengths))
+    places = ranges(starts, starts + long.lengths)
+    by_key = _highest_first(tf.gather(priorities, places))
+    by_row = _highest_first(-tf.gather(long.row_ids, by_key))
+    long_order = tf.gather(places, tf.gather(by_key, by_row))
+
+    both = tf.concat([tf.reshape(short_order, [-1]), long_order], axis=0)
+    firsts = tf.where(fits, tf.range(nrows) * width, nrows * width + long.starts)
+    return tf.gather(both, ranges(firsts, firsts + lengths))
+
+
+def _highest_first(priorities: tf.Tensor) -> tf.Tensor:
+    # TopK gives equal elements in their original order.
+    return tf.cast(tf.math.top_k(priorities, tf.shape(priorities)[-1]).indices, tf.int64)
+
+
+def _priorities(keys: tf.Tensor, descending: bool) -> tf.Tensor:
+    """An int64 for each key, the higher the earlier it sorts."""
+    if keys.dtype.is_integer:
+        return keys if descending else tf.bitwise.invert(keys)
+    # Apart from its sign, a float orders as its bits do.
+    bits = tf.bitcast(tf.cast(tf.abs(keys), tf.float64), tf.int64)
+    signed = tf.where(keys < 0 if descending else keys > 0, -bits, bits)
+    return tf.where(tf.math.is_nan(keys), tf.constant(_LAST, tf.int64), signed)

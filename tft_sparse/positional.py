@@ -1,0 +1,43 @@
+"""Sparse tensors whose positions mean something: their mark, and their canonical order."""
+
+import tensorflow as tf
+
+from tft_sparse.checks import after, refuse
+
+_ATTRIBUTE = "_tft_sparse_positional_shape"
+
+
+def mark(tensor: tf.SparseTensor, shape: tf.Tensor) -> None:
+    """Records the shape without the batch. The mark stays through `with_values`."""
+    setattr(tensor.indices, _ATTRIBUTE, shape)
+
+
+def marked_shape(tensor: tf.SparseTensor) -> tf.Tensor | None:
+    return getattr(tensor.indices, _ATTRIBUTE, None)
+
+
+def ordered(tensor: tf.SparseTensor, argument: str) -> tf.SparseTensor:
+    """`tensor` in row-major order. Entries outside its shape, or at one position, are refused."""
+    outside = (tensor.indices < 0) | (tensor.indices >= tensor.dense_shape)
+    zero = refuse(
+        tf.reduce_any(outside, axis=1),
+        f"`{argument}` has an entry at [{{}}], outside the shape [{{}}]. "
+        "Give a larger shape, or drop the entry.",
+        lambda first: [spell(tf.gather(tensor.indices, first)), spell(tensor.dense_shape)],
+    )
+    indices, values = tf.raw_ops.SparseReorder(
+        input_indices=after(zero, tensor.indices),
+        input_values=tensor.values,
+        input_shape=tensor.dense_shape,
+    )
+    zero = refuse(
+        tf.reduce_all(tf.equal(indices[1:], indices[:-1]), axis=1),
+        f"`{argument}` has two entries at [{{}}]. Give each value a position of its own.",
+        lambda first: [spell(tf.gather(indices, first))],
+    )
+    return tf.SparseTensor(after(zero, indices), after(zero, values), tensor.dense_shape)
+
+
+def spell(coordinates: tf.Tensor) -> tf.Tensor:
+    """The last axis as text, for a message."""
+    return tf.strings.reduce_join(tf.as_string(coordinates), axis=-1, separator=", ")
