@@ -1,5 +1,7 @@
 """Mappers that give one value per row, as dense `[batch]`."""
 
+from collections.abc import Callable
+
 import tensorflow as tf
 
 from tft_sparse import ids, rows, scalars
@@ -75,7 +77,7 @@ def reduce_sum(x: Feature, *, default: Scalar = 0) -> tf.Tensor:
     rough, counts = _sums_and_counts(lists)
     if lists.values.dtype.is_floating:
         return _or_default(rough, counts > 0, default)
-    sums = _segment_sums(lists.values, lists.partition)
+    sums = _by_row(tf.math.segment_sum, lists.values, lists.partition)
     zero = refuse(
         tf.abs(rough - tf.cast(sums, tf.float64)) > 2.0**62,
         "the sum of row {} is too large for int64. Make `x` float with tfs.multiply(x, 1.0).",
@@ -147,10 +149,10 @@ def _equal(values: tf.Tensor, wanted: tf.Tensor) -> tf.Tensor:
     )
 
 
-def _segment_sums(values: tf.Tensor, partition: Partition) -> tf.Tensor:
-    return tf.raw_ops.SegmentSumV2(
-        data=values, segment_ids=partition.row_ids, num_segments=partition.nrows
-    )
+def _by_row(reduce: Callable[..., tf.Tensor], values: tf.Tensor, partition: Partition) -> tf.Tensor:
+    """A `tf.math.segment_*` reduction, which by itself would leave out trailing empty rows."""
+    reduced = reduce(values, partition.row_ids)
+    return tf.pad(reduced, [[0, partition.nrows - tf.size(reduced, out_type=tf.int64)]])
 
 
 def _counts(lists: Rows, nan: tf.Tensor) -> tf.Tensor:
@@ -164,7 +166,7 @@ def _sums_and_counts(lists: Rows) -> tuple[tf.Tensor, tf.Tensor]:
     if values.dtype.is_floating:
         nan = tf.math.is_nan(values)
         values, counts = tf.where(nan, tf.zeros([], values.dtype), values), _counts(lists, nan)
-    return _segment_sums(tf.cast(values, tf.float64), lists.partition), counts
+    return _by_row(tf.math.segment_sum, tf.cast(values, tf.float64), lists.partition), counts
 
 
 def _extreme(lists: Rows, default: Scalar, *, greatest: bool) -> tf.Tensor:
@@ -174,8 +176,8 @@ def _extreme(lists: Rows, default: Scalar, *, greatest: bool) -> tf.Tensor:
         nan = tf.math.is_nan(values)
         worst = tf.constant(float("-inf" if greatest else "inf"), values.dtype)
         values, counts = tf.where(nan, worst, values), _counts(lists, nan)
-    reduce = tf.raw_ops.SegmentMaxV2 if greatest else tf.raw_ops.SegmentMinV2
-    best = reduce(data=values, segment_ids=partition.row_ids, num_segments=partition.nrows)
+    reduce = tf.math.segment_max if greatest else tf.math.segment_min
+    best = _by_row(reduce, values, partition)
     return _or_default(best, counts > 0, default, lists.id_range)
 
 
