@@ -7,7 +7,6 @@ from typing import TypeAlias
 
 import numpy as np
 import tensorflow as tf
-from tensorflow_transform.graph_context import TFGraphContext
 
 from tft_sparse import upstream
 from tft_sparse.errors import Error
@@ -17,9 +16,7 @@ Summary: TypeAlias = dict[str, np.ndarray]
 
 def require_preprocessing_fn() -> None:
     """Refuses a call that TFT is not tracing; in a plain tf.function it would silently give 0."""
-    if tf.executing_eagerly() or (
-        tf.inside_function() and TFGraphContext.get_module_to_export() is None
-    ):
+    if tf.executing_eagerly() or (tf.inside_function() and not _traced_by_tft()):
         raise Error(
             "this analyzer needs the whole data set, so it works only inside a preprocessing_fn. "
             "To try one on a few rows, call tfs.testing.transform(preprocessing_fn, rows)."
@@ -92,6 +89,13 @@ def run_starts(keys: np.ndarray) -> np.ndarray:
     is_start = np.ones(len(keys), bool)
     is_start[1:] = keys[1:] != keys[:-1]
     return np.flatnonzero(is_start)
+
+
+def _traced_by_tft() -> bool:
+    try:
+        return upstream.GraphContext.get_module_to_export() is not None
+    except AttributeError:  # How TFT answers once an earlier context has ended.
+        return False
 
 
 def _size(summary: Summary) -> int:
