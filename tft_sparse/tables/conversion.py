@@ -133,6 +133,8 @@ def _assemble(leaf: leaves.Leaf, column: Column) -> pa.Array:
             leaf.values = leaf.values.fill_null(fill)
     if not column.lists:
         _drop_nulls(leaf)
+    elif column.loose and column.lists == 1 and column.fill is not None:
+        _fill_empty_rows(leaf, values.fill_value(column), math.prod(column.shape))
     if column.required:
         size, lengths = math.prod(column.shape), np.diff(leaf.offsets[0])
         for row in np.flatnonzero(lengths != size).tolist():
@@ -144,6 +146,16 @@ def _assemble(leaf: leaves.Leaf, column: Column) -> pa.Array:
     for offsets in reversed(leaf.offsets):
         array = pa.LargeListArray.from_arrays(offsets, array)
     return array
+
+
+def _fill_empty_rows(leaf: leaves.Leaf, fill: pa.Scalar, size: int) -> None:
+    """A tf.Example has no NULL other than the empty list."""
+    offsets = leaf.offsets.pop()
+    lengths = np.diff(offsets)
+    gaps = np.repeat(offsets[:-1][lengths == 0], size)
+    order = np.insert(np.arange(len(leaf.values)), gaps, -1)
+    leaf.values = leaf.values.take(pa.array(order, mask=order < 0)).fill_null(fill)
+    leaf.enter_lists(np.where(lengths == 0, size, lengths))
 
 
 def _blank(rows: int) -> pa.RecordBatch:

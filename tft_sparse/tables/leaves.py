@@ -72,6 +72,8 @@ def from_python(rows: Sequence[Mapping[str, Any]], column: Column) -> Leaf:
     name, path = column.name, column.path
     if name != path[0] and any(name in row for row in rows):
         rows = [_nest(row[name], path) if name in row else row for row in rows]
+    elif name == path[0] and "." in name:
+        rows = [row if name in row else {name: _dig(row, name.split("."))} for row in rows]
     values = [row.get(path[0]) for row in rows]  # type: ignore[arg-type]
     for step in path[1:]:
         kinds = set(map(type, values)) - {type(None)}
@@ -96,6 +98,15 @@ def _nest(value: Any, path: Path) -> Any:
     if path[0] is not None:
         return {path[0]: _nest(value, path[1:])}
     return [_nest(item, path[1:]) for item in value] if isinstance(value, LISTS) else value
+
+
+def _dig(value: Any, steps: Sequence[str]) -> Any:
+    """The flat form of what a row holds under nested records."""
+    if steps and isinstance(value, LISTS):
+        return [_dig(item, steps) for item in value]
+    if steps:
+        return _dig(value.get(steps[0]), steps[1:]) if isinstance(value, Mapping) else None
+    return value
 
 
 def _as_list(value: Any, column: Column) -> Any:

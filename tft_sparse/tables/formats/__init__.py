@@ -2,7 +2,6 @@
 
 import importlib
 import re
-import struct
 from collections.abc import Sequence
 
 from tft_sparse import files
@@ -47,12 +46,11 @@ def _common_format(entries: Sequence[files.Entry]) -> str:
 
 
 def _from_content(path: str) -> str:
-    import google_crc32c
+    from tft_sparse.tables.formats.tfrecord_files import is_record_header
 
     with reading(path, "data"), open_bytes(path) as stream:
         head = stream.read(64)
-    crc = google_crc32c.value(head[:8])
-    if head[8:12] == struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF):
+    if is_record_header(head):
         return "tfrecord"
     starts = {"parquet": rb"PAR1", "avro": rb"Obj\x01", "json": rb"(\xef\xbb\xbf)?\s*[\[{]"}
     for name, start in starts.items():

@@ -1,0 +1,240 @@
+"""JSON Lines and JSON arrays.
+
+Arrow parses a block of lines against the expected types. It never infers, as it would turn text
+into timestamps and large integers into floats. A block that it refuses is read as Python rows.
+"""
+
+import dataclasses
+import functools
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.json
+
+from tft_sparse import files
+from tft_sparse.errors import Error
+from tft_sparse.tables.columns import Column, Path, flat_name
+from tft_sparse.tables.conversion import Block, plain
+from tft_sparse.tables.features import RejectedRow
+from tft_sparse.tables.formats import json_rows, lines
+from tft_sparse.tables.formats.base import Piece, Reader, reading
+from tft_sparse.tables.inference import LIST, RECORD, Census
+from tft_sparse.tables.table import complaint
+from tft_sparse.tables.values import Rules
+
+_SAMPLE_LINES = 64
+_MOST_CELLS = 1 << 24
+_UNQUOTED = {
+    "INT64": pa.int64(),
+    "FLOAT64": pa.float64(),
+    "NUMERIC": pa.float64(),
+    "BOOL": pa.bool_(),
+}
+_KINDS = {pa.int64(): "INT64", pa.float64(): "FLOAT64", pa.bool_(): "BOOL", pa.string(): "STRING"}
+
+
+class FormatReader(Reader):
+    name = "JSON"
+    option_names = ("encoding",)
+
+    def rules(self) -> Rules:
+        declared = self.declared is not None
+        return Rules(coerce=declared, base64=declared)
+
+    def splits(self, entry: files.Entry) -> bool:
+        return super().splits(entry) and not (self.options.encoding or self._is_document(entry))
+
+    def survey(self, entries: Sequence[files.Entry]) -> list[Column]:
+        if self.options.schema is not None:
+            return []
+        census, rows = Census(), 0
+        unreadable: Sequence[RejectedRow] = ()
+        for entry in entries:
+            with reading(entry.path, self.name):
+                for block in self._survey_file(entry, census):
+                    rows += len(block.rows) + len(block.unreadable)
+                    unreadable = unreadable or block.unreadable
+                    if unreadable and not self.options.max_bad_rows:
+                        raise Error(complaint(unreadable[0]))
+                    if self.declared and _has_all(census, self.declared):
+                        return list(census.columns())
+        self.rows = rows
+        return list(census.columns())
+
+    def _survey_file(self, entry: files.Entry, census: Census) -> Iterator[Block]:
+        if self._is_document(entry):
+            for block in json_rows.from_document(entry.path, self.options.encoding):
+                census.add(block.rows)
+                yield block
+            return
+        for text in lines.blocks(Piece.whole(entry), self.options.encoding):
+            if len(census.counts) == 1:
+                census.add(json_rows.from_lines(text, entry.path, _SAMPLE_LINES).rows)
+            known = {column.path: _arrow_type(column.type) for column in census.columns()}
+            for part in _narrow(text, len(known)):
+                if quick := _parse(part, _schema(known), entry.path, "error"):
+                    _count(census, pa.RecordBatch.to_struct_array(quick.rows), ())
+                    yield quick
+                else:
+                    block = json_rows.from_lines(part, entry.path)
+                    census.add(block.rows)
+                    yield block
+
+    def read(self, piece: Piece, columns: Sequence[Column]) -> Iterator[Block]:
+        # As in a BigQuery load, a key that the schema lacks is a mistake, often of spelling.
+        closed = self.declared if self.options.schema and not self.options.columns else None
+        path, encoding = piece.entry.path, self.options.encoding
+        if piece.is_whole and self._is_document(piece.entry):
+            for block in json_rows.from_document(path, encoding):
+                yield _without_strangers(block, closed)
+            return
+        columns = closed or columns
+        other_spellings = _other_spellings(columns)
+        schema = None if self.declared else _expected(columns, Census())
+        for text in lines.blocks(piece, encoding):
+            if schema is None:
+                sample = Census()
+                sample.add(json_rows.from_lines(text, path, _SAMPLE_LINES).rows)
+                schema = _expected(columns, sample)
+            for part in _narrow(text, len(columns)):
+                quick = None
+                if not (self.declared and other_spellings and other_spellings.search(part.text)):
+                    quick = _parse(part, schema, path, "error" if closed else "ignore")
+                yield quick or _without_strangers(json_rows.from_lines(part, path), closed)
+
+    def _is_document(self, entry: files.Entry) -> bool:
+        return json_rows.is_document(entry.path, self.options.encoding)
+
+
+def _has_all(census: Census, columns: Sequence[Column]) -> bool:
+    return {flat_name(path) for path in census.counts} >= {column.name for column in columns}
+
+
+def _arrow_type(kind: str) -> pa.DataType:
+    return _UNQUOTED.get(kind, pa.string())
+
+
+def _expected(columns: Sequence[Column], sample: Census) -> pa.Schema:
+    """How the columns are spelt, going by some rows: BigQuery, for one, quotes its integers."""
+    types = {}
+    for column in columns:
+        path = column.path
+        if column.loose and path[-1] is None and sample.kind(path[:-1]) != LIST:
+            path = path[:-1]
+        types[path] = _arrow_type("STRING" if sample.kind(path) == "STRING" else column.type)
+    return _schema(types)
+
+
+def _schema(types: Mapping[Path, pa.DataType]) -> pa.Schema:
+    def nest(leaves: Iterable[tuple[Path, pa.DataType]]) -> pa.DataType:
+        steps: dict[str | None, list[tuple[Path, pa.DataType]]] = {}
+        for path, kind in leaves:
+            if not path:
+                return kind
+            steps.setdefault(path[0], []).append((path[1:], kind))
+        if None in steps:
+            return pa.list_(nest(steps[None]))
+        return pa.struct([(name, nest(below)) for name, below in steps.items()])
+
+    return pa.schema(list(nest(types.items())))
+
+
+def _other_spellings(columns: Sequence[Column]) -> re.Pattern[bytes] | None:
+    """Finds keys that hold a nested column under its flat name, or the reverse."""
+    keys = {
+        column.name if column.name != column.path[0] else column.name.partition(".")[0]
+        for column in columns
+        if "." in column.name
+    }
+    return re.compile(f'"(?:{"|".join(map(re.escape, keys))})"'.encode()) if keys else None
+
+
+def _narrow(block: lines.Lines, width: int) -> Iterator[lines.Lines]:
+    """Cuts a block in which short rows would be filled out with a great many NULLs."""
+    text = block.text
+    if width < 64 or text.count(b"\n") * width <= _MOST_CELLS:
+        yield block
+        return
+    rows, step = text.split(b"\n"), _MOST_CELLS // width
+
+    def number(offset: int) -> int:
+        return block.first_line() + offset
+
+    for start in range(0, len(rows), step):
+        yield lines.Lines(b"\n".join(rows[start : start + step]), functools.partial(number, start))
+
+
+def _parse(block: lines.Lines, schema: pa.Schema, path: str, unexpected: str) -> Block | None:
+    """The block as Arrow reads it, provided that it has one object to a line and all fit."""
+    text = block.text
+    if not text.lstrip()[:1] == b"{" or not schema.names:
+        return None
+    try:
+        table = pyarrow.json.read_json(
+            pa.BufferReader(text),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1),
+            pyarrow.json.ParseOptions(schema, unexpected_field_behavior=unexpected),
+        )
+        table.validate()
+    except pa.ArrowInvalid:
+        return None
+    if len(table) != text.count(b"\n{") + text.startswith(b"{"):
+        return None
+
+    @functools.cache
+    def offsets() -> list[int]:
+        return [offset for offset, line in enumerate(text.split(b"\n")) if line.startswith(b"{")]
+
+    rows = table.combine_chunks().to_batches()[0]
+    return Block(rows, path, lambda index: block.first_line() + offsets()[index])
+
+
+def _count(census: Census, array: pa.Array, path: Path) -> None:
+    if isinstance(array, pa.StructArray):
+        kind = RECORD
+        for field, child in zip(array.type, array.flatten(), strict=True):
+            _count(census, child, (*path, field.name))
+    elif isinstance(array, pa.ListArray):
+        kind = LIST
+        _count(census, array.flatten(), (*path, None))
+    else:
+        kind = _KINDS[array.type]
+    if array.null_count < len(array):
+        census.counts[path][kind] += len(array) - array.null_count
+
+
+def _without_strangers(block: Block, columns: Sequence[Column] | None) -> Block:
+    """Sets aside the rows that have a key which none of `columns` accounts for."""
+    if columns is None:
+        return block
+    leaves = {column.name for column in columns}
+    records = {name[: dot.start()] for name in leaves for dot in re.finditer(r"\.", name)}
+
+    def strangers(value: Any, prefix: str) -> Iterator[str]:
+        if isinstance(value, list):
+            for item in value:
+                yield from strangers(item, prefix)
+        elif isinstance(value, dict):
+            for key, item in value.items():
+                if (name := prefix + key) in records:
+                    yield from strangers(item, f"{name}.")
+                elif name not in leaves:
+                    yield name
+
+    reason = "is not in the schema; add it there, or choose the columns to read with --columns"
+    kept, rejected = [], list(block.unreadable)
+    for index, row in enumerate(block.rows):
+        if (name := next(strangers(row, ""), None)) is None:
+            kept.append(index)
+        else:
+            rejected.append(
+                RejectedRow(block.file, block.row_number(index), name, reason, plain(row))
+            )
+    return dataclasses.replace(
+        block,
+        rows=[block.rows[index] for index in kept],
+        row_number=lambda index: block.row_number(kept[index]),
+        unreadable=rejected,
+    )
