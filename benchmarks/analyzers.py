@@ -79,8 +79,11 @@ def stock_statistics(x: tf.SparseTensor) -> tuple[tf.Tensor, ...]:
 def stock_scaled(scale: Callable, inputs: Inputs, keyed: bool = False) -> tf.SparseTensor:
     """In float64, without which large values come out wrong."""
     x = inputs["x"]
-    keys = [tf.gather(inputs["key"].values, x.indices[:, 0])] if keyed else []
-    return x.with_values(tf.cast(scale(tf.cast(x.values, tf.float64), *keys), tf.float32))
+    if keyed:
+        keys = tf.gather(inputs["key"].values, x.indices[:, 0])
+        # Without a file name, stock compares every value with every key: many gigabytes a batch.
+        scale = functools.partial(scale, key=keys, key_vocabulary_filename="keys")
+    return x.with_values(tf.cast(scale(tf.cast(x.values, tf.float64)), tf.float32))
 
 
 def stock_multi_hot(ids: tf.SparseTensor) -> tf.SparseTensor:
@@ -166,7 +169,7 @@ def seconds(spelling: Spelling, columns: list[str], batches: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="the functions to time; all by default")
-    parser.add_argument("--batches", type=int, default=8, help=f"of {BATCH_ROWS:,} rows each")
+    parser.add_argument("--batches", type=int, default=12, help=f"of {BATCH_ROWS:,} rows each")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     logging.disable(logging.WARNING)

@@ -8,6 +8,7 @@ import tensorflow as tf
 from tft_sparse import coo, upstream
 from tft_sparse.analyzers.combining import Summary, output
 from tft_sparse.analyzers.counts import Counts
+from tft_sparse.analyzers.vocabulary import vocabulary_size
 from tft_sparse.checks import public
 from tft_sparse.errors import Error
 from tft_sparse.pairing import pair
@@ -22,7 +23,7 @@ def multi_hot(ids: Feature, *, weights: Feature | float | None = None) -> tf.Spa
     Unknown tokens land in the unknown column, and padding is ignored.
     """
     rows = read(ids, "ids")
-    size = _size(rows)
+    size = _size(ids, rows)
     if weights is None:
         indices, values = _sum_by_id(rows, binary=True)
     else:
@@ -44,7 +45,7 @@ def tfidf(ids: Feature, *, norm: Literal["l2"] | None = "l2") -> tf.SparseTensor
     if norm not in ("l2", None):
         raise Error(f'`norm` is {norm!r}, but must be "l2" or None.')
     rows = read(ids, "ids")
-    size = _size(rows)
+    size = _size(ids, rows)
     indices, counts = _sum_by_id(rows)
     row_ids, columns = tf.unstack(indices, num=2, axis=1)
     padding_per_row = tf.zeros([rows.partition.nrows], tf.int64)
@@ -70,7 +71,7 @@ class _InverseFrequencies(Counts):
         return [(1 + np.log((1 + rows_holding[0]) / (1 + rows_holding))).astype(np.float32)]
 
 
-def _size(rows: Rows) -> tf.Tensor:
+def _size(ids: Feature, rows: Rows) -> tf.Tensor:
     if rows.id_range is None:
         raise Error(
             f"`ids` holds {rows.values.dtype.name} values with no known range. "
@@ -79,10 +80,10 @@ def _size(rows: Rows) -> tf.Tensor:
         )
     if rows.id_range.num_oov_buckets is None:
         raise Error(
-            "`ids` comes from a stock TFT function, where 0 is a real id; here 0 is padding, so it "
-            "would be dropped. Use tfs.compute_and_apply_vocabulary or tfs.bucketize instead."
+            "`ids` comes from a stock TFT function, whose real id 0 would be dropped as padding, "
+            "or from several vocabularies. Pass the ids of one tfs vocabulary or of tfs.bucketize."
         )
-    return rows.id_range.high + 1
+    return vocabulary_size(ids)
 
 
 def _sum_by_id(

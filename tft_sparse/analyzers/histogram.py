@@ -73,7 +73,7 @@ def _binned(low: np.ndarray, high: np.ndarray, counts: np.ndarray, precision: in
     differences = bits[1:] ^ bits[:-1]
 
     def overflows(kept: int) -> bool:
-        return np.count_nonzero(differences & ~(significant[1:] >> kept)) >= MAX_BINS
+        return int(np.count_nonzero(differences & ~(significant[1:] >> kept))) >= MAX_BINS
 
     if overflows(precision):
         precision = bisect.bisect_left(range(precision), True, key=overflows) - 1

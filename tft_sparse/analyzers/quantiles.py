@@ -47,11 +47,11 @@ def bucketize(x: Feature, num_buckets: int) -> Feature:
     values = numeric_values(rows)
     (edges,) = _Edges(values.dtype.name, int(num_buckets)).analyze(values)
     ids = tf.searchsorted(edges, tf.cast(values, edges.dtype), side="right", out_type=tf.int64)
-    padding = tf.constant(0, tf.int64)
+    with tf.init_scope():  # Eager bounds make the shapes that follow from them static.
+        padding, last = tf.constant(0, tf.int64), tf.constant(num_buckets, tf.int64)
     if values.dtype.is_floating:
         ids = tf.where(tf.math.is_nan(values), padding, ids)
-    id_range = IdRange(padding, tf.constant(num_buckets, tf.int64), num_oov_buckets=0)
-    return rows.with_values(ids, id_range).to_tensor()
+    return rows.with_values(ids, IdRange(padding, last, num_oov_buckets=0)).to_tensor()
 
 
 @dataclasses.dataclass(frozen=True)

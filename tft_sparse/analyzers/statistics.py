@@ -18,7 +18,7 @@ from tft_sparse.rows import Feature, read
 class Statistics(NamedTuple):
     """Scalars: `count` is int64, as are `min` and `max` of integers; the rest are float32."""
 
-    count: tf.Tensor  # type: ignore[assignment]
+    count: tf.Tensor
     mean: tf.Tensor
     variance: tf.Tensor
     min: tf.Tensor
