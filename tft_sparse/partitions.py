@@ -18,6 +18,8 @@ class Partition:
     """
 
     uniform_length: tf.Tensor
+    check: tf.Tensor | None = None
+    """The zero of the alignment check, for rows that needed one."""
 
     def __init__(self, **known: tf.Tensor) -> None:
         self._given = frozenset(known)
@@ -148,6 +150,7 @@ def checked_partition(tensor: tf.SparseTensor, argument: str) -> Partition:
         indices=tensor.indices,
         row_ids=after(zero, row_ids),
         positions=positions,
+        check=zero,
     )
     remember(tensor, partition)
     return partition
@@ -176,7 +179,8 @@ def check_together(tensors: Sequence[tf.SparseTensor], arguments: Sequence[str])
     for tensor, count, shape in zip(
         tensors, tf.unstack(nrows, num=len(tensors)), shapes, strict=True
     ):
-        remember(tensor, Partition(nrows=count, indices=tensor.indices, dense_shape=shape))
+        partition = Partition(nrows=count, indices=tensor.indices, dense_shape=shape, check=zero)
+        remember(tensor, partition)
 
 
 _NOT_ALIGNED = (

@@ -73,10 +73,8 @@ class Rows:
 
     def checked_values(self) -> tf.Tensor:
         """The values for an analyzer, which would otherwise never run the alignment check."""
-        if self.kind is not Kind.SPARSE:
-            return self.values
-        # The graph optimizer drops a control dependency or an IdentityN, but not this Reshape.
-        return tf.reshape(self.values, tf.minimum([-1], self.partition.nrows))
+        check = self.partition.check
+        return self.values if check is None else after(check, self.values)
 
     def to_tensor(self) -> Feature:
         values = writable(self.values)
@@ -124,6 +122,13 @@ def as_feature(x: Any, argument: str) -> Feature:
             "of rows whose values have one type."
         ) from error
     return tf.cast(tensor, tf.int64) if tensor.dtype == tf.int32 else tensor
+
+
+def values_of(x: Feature) -> tf.Tensor:
+    """The tensor that holds the values of `x`, whatever its rank and alignment."""
+    if isinstance(x, tf.RaggedTensor):
+        return x.flat_values
+    return x.values if isinstance(x, tf.SparseTensor) else x
 
 
 def read_many(features: Mapping[str, Any]) -> list[Rows]:
