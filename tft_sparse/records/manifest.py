@@ -25,6 +25,8 @@ class Shard(File):
     rows: int
     digest: str
     """Order-independent digest of the shard's whole rows, in hexadecimal."""
+    feature_digests: dict[str, str] = dataclasses.field(default_factory=dict)
+    """Digests of each feature's rows in order, which name the culprit when `digest` differs."""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,0 +1,85 @@
+"""Arrow arrays to eager tensors and back, with no Python object per value."""
+
+import numpy as np
+import pyarrow as pa
+import tensorflow as tf
+
+from tft_sparse.tables.features import Feature
+
+
+def type_spec(feature: Feature) -> tf.TypeSpec:
+    dtype = tf.as_dtype(feature.dtype)
+    if feature.depth == 0:
+        return tf.TensorSpec([None, *feature.shape], dtype)
+    if feature.depth == 1:
+        return tf.SparseTensorSpec([None, None], dtype)
+    return tf.RaggedTensorSpec([None] * (feature.depth + 1), dtype, feature.depth, tf.int64)
+
+
+def to_tensor(column: pa.Array, feature: Feature) -> tf.Tensor | tf.SparseTensor | tf.RaggedTensor:
+    """A column of a `tables` batch as `preprocessing_fn` receives it."""
+    parts = components(column, feature)
+    if feature.depth == 0:
+        return parts[0]
+    if feature.depth == 1:
+        return tf.SparseTensor(*parts)
+    return tf.RaggedTensor.from_nested_row_splits(parts[0], parts[:0:-1], validate=False)
+
+
+def components(column: pa.Array, feature: Feature) -> list[tf.Tensor]:
+    """The tensors that make up `to_tensor`'s result, in `tf.nest.flatten`'s order."""
+    nrows = len(column)
+    nested_splits = []
+    while pa.types.is_large_list(column.type):
+        nested_splits.append(row_splits(column))
+        column = column.flatten()
+    values = to_vector(column)
+    if feature.depth == 0:
+        return [tf.reshape(values, [nrows, *feature.shape]) if feature.shape else values]
+    if feature.depth > 1:
+        return [values, *map(tf.constant, reversed(nested_splits))]
+    (splits,) = nested_splits
+    lengths = np.diff(splits)
+    indices = np.repeat(np.stack([np.arange(nrows), -splits[:-1]], axis=1), lengths, axis=0)
+    indices[:, 1] += np.arange(len(indices))
+    return [tf.constant(indices), values, tf.constant(np.array([nrows, lengths.max(initial=0)]))]
+
+
+def row_splits(column: pa.Array) -> np.ndarray:
+    """Where each row starts in `column.flatten()`, and where the last one ends."""
+    offsets = column.offsets.to_numpy()
+    return offsets - offsets[0]
+
+
+def to_vector(values: pa.Array) -> tf.Tensor:
+    if not pa.types.is_large_binary(values.type):
+        return tf.constant(values.to_numpy())
+    _, offsets, content = values.buffers()
+    splits = np.frombuffer(offsets, np.int64, len(values) + 1, values.offset * 8)
+    return cut(content, splits)
+
+
+def cut(content: pa.Buffer | np.ndarray, splits: np.ndarray) -> tf.Tensor:
+    """The byte ranges of `content` between consecutive `splits`, as a vector of strings."""
+    whole = bytes(memoryview(content).cast("B")[splits[0] : splits[-1]]) if len(content) else b""
+    return tf.raw_ops.Substr(input=whole, pos=splits[:-1] - splits[0], len=np.diff(splits))
+
+
+def from_vector(values: tf.Tensor) -> pa.Array:
+    if values.dtype != tf.string:
+        return pa.array(view(values))
+    splits = np.zeros(values.shape[0] + 1, np.int64)
+    np.cumsum(view(tf.strings.length(values)), dtype=np.int64, out=splits[1:])
+    content = tf.strings.reduce_join(values, axis=0).numpy()
+    buffers = [None, pa.py_buffer(splits), pa.py_buffer(content)]
+    return pa.Array.from_buffers(pa.large_binary(), len(splits) - 1, buffers)
+
+
+def view(numbers: tf.Tensor) -> np.ndarray:
+    """`numbers.numpy()` without the copy."""
+    return np.asarray(memoryview(numbers))
+
+
+def fingerprints(strings: tf.Tensor) -> np.ndarray:
+    """63-bit FarmHash fingerprints, which TensorFlow promises never to change."""
+    return view(tf.strings.to_hash_bucket_fast(strings, np.iinfo(np.int64).max))

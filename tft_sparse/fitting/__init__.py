@@ -1,0 +1,1 @@
+"""Tracing a preprocessing_fn, saving it with its analyzers' results, and loading it again."""

@@ -1,0 +1,72 @@
+"""Questions about a traced function's graph, and stand-ins for inputs that are not given."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any, Generic, TypeVar
+
+import tensorflow as tf
+
+Label = TypeVar("Label", bound=Hashable)
+
+
+def flat(features: Any) -> list[tf.Tensor]:
+    return tf.nest.flatten(features, expand_composites=True)
+
+
+def values_of(feature: Any) -> tf.Tensor:
+    if isinstance(feature, tf.Tensor):
+        return feature
+    return feature.values if isinstance(feature, tf.SparseTensor) else feature.flat_values
+
+
+class Dependencies(Generic[Label]):
+    """Finds which labelled tensors others are computed from."""
+
+    def __init__(self, labelled: Mapping[Label, Any], *, follow_control: bool) -> None:
+        self._follow_control = follow_control
+        self._found = {
+            tensor.op: frozenset([label])
+            for label, tensors in labelled.items()
+            for tensor in flat(tensors)
+        }
+
+    def of(self, tensors: Iterable[tf.Tensor]) -> frozenset[Label]:
+        roots = [tensor.op for tensor in tensors if tf.is_symbolic_tensor(tensor)]
+        stack = list(roots)
+        while stack:
+            if (op := stack[-1]) in self._found:
+                stack.pop()
+                continue
+            parents = [tensor.op for tensor in op.inputs]
+            if self._follow_control:
+                parents += op.control_inputs
+            if missing := [parent for parent in parents if parent not in self._found]:
+                stack += missing
+            else:
+                self._found[op] = frozenset().union(*(self._found[parent] for parent in parents))
+        return frozenset().union(*(self._found[op] for op in roots))
+
+
+def placeholders(function: Any, specs: Mapping[str, tf.TypeSpec]) -> dict[str, list[tf.Tensor]]:
+    """The graph inputs that make up each feature of a concrete function."""
+    inputs = iter(function.graph.inputs)
+    return {name: [next(inputs) for _ in flat(specs[name])] for name in sorted(specs)}
+
+
+def blank(spec: tf.TypeSpec, nrows: tf.Tensor | int) -> list[tf.Tensor]:
+    """The components of a feature whose rows are all empty or, if it is dense, zero."""
+    nrows = tf.cast(nrows, tf.int64)
+    if isinstance(spec, tf.TensorSpec):
+        return [tf.zeros([nrows, *spec.shape[1:]], spec.dtype)]
+    values = tf.zeros([0], spec.dtype)
+    if isinstance(spec, tf.SparseTensorSpec):
+        return [tf.zeros([0, 2], tf.int64), values, tf.stack([nrows, 0])]
+    inner_splits = [tf.zeros([1], tf.int64)] * (spec.ragged_rank - 1)
+    return [values, *inner_splits, tf.zeros([nrows + 1], tf.int64)]
+
+
+def arguments(
+    specs: Mapping[str, tf.TypeSpec], given: Mapping[str, list[tf.Tensor]], nrows: tf.Tensor | int
+) -> list[tf.Tensor]:
+    """A concrete function's flat arguments, blank where a feature is not given."""
+    blanks = {spec: blank(spec, nrows) for spec in {specs[n] for n in specs if n not in given}}
+    return [part for name in sorted(specs) for part in given.get(name) or blanks[specs[name]]]

@@ -1,0 +1,83 @@
+"""A batch of output tensors as the flat lists that a tf.Example stores."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import tensorflow as tf
+
+from tft_sparse.arrow_tensors import from_vector, view
+from tft_sparse.errors import Error
+from tft_sparse.records.parsing import Spec
+
+Columns: TypeAlias = dict[str, dict[str, pa.LargeListArray]]
+"""For each feature, a list per row under each of its stored keys; the values come first."""
+
+
+def to_columns(tensors: Mapping[str, Any], specs: Mapping[str, Spec], nrows: int) -> Columns:
+    columns = {}
+    for name, spec in specs.items():
+        lists = _stored_lists(name, tensors[name], spec)
+        if (found := len(next(iter(lists.values()))[0]) - 1) != nrows:
+            raise Error(
+                f"output {name!r} has {found} rows for {nrows} input rows. Every row must stay, "
+                "even an empty one: pass nrows to tf.RaggedTensor.from_value_rowids, and use "
+                "tfs.boolean_mask to drop values."
+            )
+        columns[name] = {key: pa.LargeListArray.from_arrays(*pair) for key, pair in lists.items()}
+    return columns
+
+
+def _stored_lists(name: str, tensor: Any, spec: Spec) -> dict[str, tuple[np.ndarray, pa.Array]]:
+    if isinstance(spec, tf.io.FixedLenFeature):
+        splits = np.arange(tensor.shape[0] + 1) * int(np.prod(spec.shape))
+        return {name: (splits, _flat(tensor))}
+    if isinstance(spec, tf.io.RaggedFeature):
+        return _ragged_lists(name, tensor, spec)
+    indices, nrows = view(tensor.indices), view(tensor.dense_shape)[0]
+    row_ids = np.ascontiguousarray(indices[:, 0])
+    splits = np.searchsorted(row_ids, np.arange(nrows + 1))
+    in_order = splits[0] == 0 and splits[-1] == len(row_ids) and (row_ids[1:] >= row_ids[:-1]).all()
+    if isinstance(spec, tf.io.VarLenFeature):
+        if not in_order or (splits[row_ids] + indices[:, 1] != np.arange(len(row_ids))).any():
+            raise Error(
+                f"output {name!r} is not left-aligned: it has gaps or out-of-order entries, which "
+                "writing would close, so the files would disagree with serving. If its values "
+                "are a list, return tfs.left_align(x). If its positions mean something, return "
+                "tfs.coo.annotate(x, shape)."
+            )
+        return {name: (splits, _flat(tensor.values))}
+    if not in_order:
+        raise Error(f"output {name!r} has its rows out of order. Return tf.sparse.reorder(x).")
+    lists = {spec.value_key: (splits, _flat(tensor.values))}
+    for key, size, positions in zip(spec.index_key, spec.size, indices.T[1:], strict=True):
+        if len(positions) and (positions.min() < 0 or 0 <= size <= positions.max()):
+            raise Error(f"output {name!r} has positions outside its shape {list(spec.size)}.")
+        lists[key] = (splits, pa.array(np.ascontiguousarray(positions)))
+    return lists
+
+
+def _ragged_lists(
+    name: str, tensor: tf.RaggedTensor, spec: tf.io.RaggedFeature
+) -> dict[str, tuple[np.ndarray, pa.Array]]:
+    nested_splits = [view(splits) for splits in tensor.nested_row_splits]
+    sizes = [*(len(splits) - 1 for splits in nested_splits[1:]), tensor.flat_values.shape[0]]
+    for splits, size in zip(nested_splits, sizes, strict=True):
+        if splits[0] != 0 or splits[-1] != size or (np.diff(splits) < 0).any():
+            raise Error(f"output {name!r} has row splits that do not match its values.")
+    splits, lengths = nested_splits[0], {}
+    for partition, inner in zip(spec.partitions, nested_splits[1:], strict=False):
+        if isinstance(partition, tf.io.RaggedFeature.RowLengths):
+            lengths[partition.key] = (splits, pa.array(np.diff(inner)))
+        splits = inner[splits]
+    splits = splits * int(np.prod(tensor.flat_values.shape[1:]))
+    return {spec.value_key: (splits, _flat(tensor.flat_values)), **lengths}
+
+
+def _flat(values: tf.Tensor) -> pa.Array:
+    return from_vector(values if values.shape.rank == 1 else tf.reshape(values, [-1]))
+
+
+def values_of(columns: Columns) -> dict[str, pa.LargeListArray]:
+    return {name: next(iter(lists.values())) for name, lists in columns.items()}

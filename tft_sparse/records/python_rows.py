@@ -1,0 +1,51 @@
+"""An output's records as plain Python values, for people and for unit tests."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import tensorflow as tf
+
+from tft_sparse import files
+from tft_sparse.records import parsing
+from tft_sparse.records.manifest import Feature, Manifest
+
+
+def output_rows(output: str, manifest: Manifest) -> Iterator[dict[str, Any]]:
+    for shard in manifest.shards:
+        yield from shard_rows(files.join(output, shard.path), manifest.features)
+
+
+def shard_rows(path: str, features: dict[str, Feature]) -> Iterator[dict[str, Any]]:
+    """Strings come as `str` where they are UTF-8, else as `bytes`."""
+    for _, tensors in parsing.read_shard(path, parsing.parsing_spec(features), batch_size=256):
+        columns = [_rows(tensors[name], feature) for name, feature in features.items()]
+        for row in zip(*columns, strict=True):
+            yield dict(zip(features, row, strict=True))
+
+
+def _rows(tensor: Any, feature: Feature) -> list[Any]:
+    if feature.kind == "dense":
+        return _decoded(tensor.numpy().tolist())
+    if feature.kind == "ragged":
+        return _decoded(tensor.to_list())
+
+    def by_row(entries: tf.Tensor) -> list[Any]:
+        row_ids, nrows = tensor.indices[:, 0], tensor.dense_shape[0]
+        return tf.RaggedTensor.from_value_rowids(entries, row_ids, nrows).to_list()
+
+    values = _decoded(by_row(tensor.values))
+    if feature.kind == "list":
+        return values
+    return [
+        {"indices": indices, "values": entries, "shape": feature.shape}
+        for indices, entries in zip(by_row(tensor.indices[:, 1:]), values, strict=True)
+    ]
+
+
+def _decoded(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_decoded(item) for item in value]
+    try:
+        return value.decode() if isinstance(value, bytes) else value
+    except UnicodeDecodeError:
+        return value
