@@ -51,7 +51,7 @@ def _not_finite(columns: Mapping[str, Column], manifest: Manifest) -> Iterator[s
             "Replace them with tfs.fill_missing, or drop them with tfs.boolean_mask."
         )
     if infinities := sum(column.infinities for column in columns.values()):
-        yield f"holds {count(infinities, 'infinite value')}. Look for a logarithm of 0 or a division."
+        yield f"holds {count(infinities, 'infinite value')}. Look for a log or a division."
 
 
 def _without_information(columns: Mapping[str, Column], manifest: Manifest) -> Iterator[str]:
