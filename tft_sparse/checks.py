@@ -48,7 +48,7 @@ def refuse(
 
     The check runs only if the result is used, so add it to something that the output needs.
     `details` takes the index of the first bad element, as a vector of at most one, and gives a
-    like vector for each `{}` in `message`.
+    like vector, or a scalar, for each `{}` in `message`.
 
     This is no `tf.Assert`, which is stateful: it would run for outputs that nobody asked for, and
     during analysis while analyzer results are still 0, and would chain unrelated analyzers into

@@ -68,7 +68,7 @@ def same_batch(features: Mapping[str, Rows]) -> tf.Tensor:
     return refuse(
         tf.not_equal(counts, counts[:1]),
         f"{names[0]} has {{}} rows but {{}} has {{}}. Pass features of one batch.",
-        lambda first: [counts[:1], tf.gather(names, first), tf.gather(counts, first)],
+        lambda first: [tf.gather(counts, 0), tf.gather(names, first), tf.gather(counts, first)],
     )
 
 
@@ -121,7 +121,7 @@ def _pair_dense(features: dict[str, Rows], zero: tf.Tensor) -> dict[str, Rows]:
         raise Error(_MISMATCH.format(0, counts))
     row_shape = (None if None in widths else min(known) and max(known),)
     nrows = first.partition.nrows + zero
-    any_row = tf.minimum([1], nrows)
+    any_row = tf.minimum(nrows, [1])
     lengths = {name: tf.fill(any_row, x.partition.width) for name, x in features.items()}
     _, fits = _paired_lengths(lengths)
     all_widths = tf.stack([each.partition.width for each in features.values()])

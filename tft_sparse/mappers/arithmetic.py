@@ -103,7 +103,7 @@ def map_values(fn: Callable[..., tf.Tensor], *features: Feature | Scalar) -> Fea
     if not isinstance(values, tf.Tensor) or values.shape.rank not in (1, None):
         raise Error(f"`fn` must return a vector with one value for each given, not {values!r}.")
     values.set_shape([None])
-    given, returned = tf.shape_n([arguments[0], values], out_type=tf.int64)
+    given, returned = tf.size(arguments[0], out_type=tf.int64), tf.shape(values, out_type=tf.int64)
     zero = refuse(
         tf.not_equal(given, returned),
         "`fn` returned {} values for {}. To drop values, use tfs.boolean_mask.",
