@@ -18,7 +18,7 @@ COLUMNS = {
 }
 
 
-def preprocessing_fn(inputs):
+def preprocessing_fn(inputs, words_file):
     tags = tfs.compute_and_apply_vocabulary(inputs["tags"], name="tags")
     words = tfs.compute_and_apply_vocabulary(inputs["words"], name="words")
     outputs = {
@@ -32,15 +32,20 @@ def preprocessing_fn(inputs):
         "tfidf": tfs.tfidf(words),
         "tfidf_from_dense": tfs.tfidf(tfs.to_dense(words, 40)),
     }
-    for name in "hot", "tfidf":
-        _, values = tfs.coo.to_lists(outputs[name])
+    # From a file, because stock TFT cannot chain three analyzers on FnApiRunner.
+    listed = tfs.tfidf(tfs.apply_vocabulary(inputs["words"], words_file))
+    for name, encoded in ("hot", outputs["hot"]), ("tfidf", listed):
+        _, values = tfs.coo.to_lists(encoded)
         outputs[f"{name}_entries"] = per_row(inputs, tfs.statistics(values).count)
     return outputs
 
 
 @pytest.fixture(scope="module")
 def fitted(tmp_path_factory):
-    return fit(preprocessing_fn, COLUMNS, tmp_path_factory.mktemp("encodings"))
+    folder = tmp_path_factory.mktemp("encodings")
+    words_file = folder / "listed.txt"
+    words_file.write_text("".join(f"w{n}\n" for n in range(20)))
+    return fit(lambda inputs: preprocessing_fn(inputs, str(words_file)), COLUMNS, folder)
 
 
 def dense(tensor):
