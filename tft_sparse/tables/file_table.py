@@ -3,12 +3,12 @@
 import bisect
 import dataclasses
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tft_sparse import files
 from tft_sparse.errors import Error
-from tft_sparse.tables import formats, listing
+from tft_sparse.tables import folder_columns, formats, listing
 from tft_sparse.tables.columns import Column
 from tft_sparse.tables.conversion import Block
 from tft_sparse.tables.formats.base import Piece, reading
@@ -18,23 +18,30 @@ from tft_sparse.tables.table import Table, check_present, declared_columns, part
 
 class FileTable(Table):
     def __init__(
-        self, entries: Sequence[files.Entry], options: ReadOptions, fitted: Mapping[str, Any] | None
+        self,
+        input: str,
+        options: ReadOptions,
+        fitted: Mapping[str, Any] | None,
+        exclude: Callable[[str], bool] | None,
     ) -> None:
         if options.where is not None:
-            options.refuse_others({"format"}, "files")
+            raise Error("--where is for BigQuery tables only. Filter files before the job.")
         if fitted and not options.date_order:
             options = dataclasses.replace(options, date_order=fitted["date_order"])
         declared = declared_columns(options, fitted)
-        self._entries = list(entries)
+        self._entries = entries = listing.list_files(input, exclude)
+        self._root = listing.root(input)
         self._reader = formats.reader_for(entries, options, declared)
-        found = self._reader.survey(self._entries)
-        if declared is not None and found:
-            check_present(declared, found, options, "The input")
-        rules = self._reader.rules()
-        if fitted:
-            rules = dataclasses.replace(rules, epoch_numbers=not rules.base64)
-        super().__init__(found if declared is None else declared, options, rules)
-        self.files = [entry.path for entry in entries]
+        paths = [entry.path for entry in entries]
+        if found := self._reader.survey(entries):
+            names = {column.name for column in found}
+            found += [
+                c for c in folder_columns.columns_of(paths, self._root) if c.name not in names
+            ]
+            if declared is not None:
+                check_present(declared, found, options, "The input")
+        super().__init__(found if declared is None else declared, options, self._reader.rules())
+        self.files = paths
         self.rows = self._reader.rows
 
     def plan(self, names: Sequence[str], workers: int) -> list[Any]:
@@ -69,7 +76,9 @@ class FileTable(Table):
             _check_unchanged(piece.entry)
             try:
                 with reading(piece.entry.path, self._reader.name):
-                    yield from self._reader.read(piece, columns)
+                    values = folder_columns.values_of(piece.entry.path, self._root)
+                    for block in self._reader.read(piece, columns):
+                        yield folder_columns.add(block, values, columns)
             except Error:
                 _check_unchanged(piece.entry)  # That would be the real cause.
                 raise

@@ -80,7 +80,7 @@ class Census:
             self.add(values, (*path, key))
 
     def kind(self, path: Path) -> str:
-        """The type at a path. Where kinds conflict the commonest wins, and the rest are bad rows."""
+        """The type at a path. Of kinds that conflict the commonest wins; the rest are bad rows."""
         counts = collections.Counter(self.counts.get(path, ()))
         # BigQuery's exports put NaN in quotes.
         if quoted := counts.pop(_NOT_FINITE, 0):

@@ -21,7 +21,7 @@ def list_files(input: str, exclude: Callable[[str], bool] | None) -> list[files.
     if glob.has_magic(path) and not os.path.isdir(path):
         matches = _matches(path)
         # A pattern that spells out a leading dot or underscore asks for such names.
-        fixed = re.split(r"[*?\[]", path)[0].rpartition("/")[0]
+        fixed = root(input)
         if not _hidden(path, fixed):
             matches = [match for match in matches if not _hidden(match, fixed)]
         found = {match: stat(match) for match in matches}
@@ -34,6 +34,14 @@ def list_files(input: str, exclude: Callable[[str], bool] | None) -> list[files.
         is_there = glob.has_magic(path) or os.path.isdir(path)
         raise Error(f"No files found at {input}." if is_there else f"{input} does not exist.")
     return [kept[path] for path in sorted(kept)]
+
+
+def root(input: str) -> str:
+    """The file or folder that INPUT names, or the folder in which its pattern starts."""
+    path = files.absolute(input)
+    if not glob.has_magic(path) or os.path.exists(path):
+        return path
+    return re.split(r"[*?\[]", path)[0].rpartition("/")[0]
 
 
 def stat(path: str) -> files.Entry | None:

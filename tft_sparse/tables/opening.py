@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from tft_sparse.tables.file_table import FileTable
-from tft_sparse.tables.listing import list_files
 from tft_sparse.tables.options import ReadOptions
 from tft_sparse.tables.table import Table
 
@@ -30,4 +29,4 @@ def open_table(
         from tft_sparse.tables.bigquery.table import open_bigquery
 
         return open_bigquery(input, options, fitted)
-    return FileTable(list_files(input, exclude), options, fitted)
+    return FileTable(input, options, fitted, exclude)

@@ -22,7 +22,7 @@ def _option(metavar: str, help: str, default: Any = None, **argument: Any) -> An
 class ReadOptions:
     """Each field is also an option of the command line, with dashes for underscores."""
 
-    schema: str | os.PathLike[str] | None = _option(
+    schema: str | os.PathLike[str] | None = _option(  # noqa: RUF009
         "FILE", "a BigQuery JSON schema or a TFMD schema.pbtxt (default: from the input)"
     )
     columns: Sequence[str] | None = _option("A,B", "read only these columns or records")

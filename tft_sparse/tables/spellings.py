@@ -121,7 +121,12 @@ def _moment(text: str, date_order: str | None) -> datetime.datetime:
     day_first = moment if re.match(r"\d{4}", text) else read(True, one)
     if day_first != moment and not date_order:
         raise Explained("could be day or month first; pass --date-order dmy or --date-order mdy")
-    return day_first if date_order == "dmy" else moment
+    moment = day_first if date_order == "dmy" else moment
+    # dateutil swaps day and month where that is the only way to get a date.
+    numbers = re.match(r"(\d\d?)[./-](\d\d?)[./-]", text)
+    if date_order and numbers and int(numbers[1 + date_order.index("m")]) != moment.month:
+        raise Explained(f"does not fit --date-order {date_order}")
+    return moment
 
 
 def interval_text(months: int, days: int, nanoseconds: int) -> str:

@@ -92,7 +92,7 @@ def from_python(values: list[Any], type: str, rules: Rules) -> tuple[pa.Array, F
 
 
 def misfit(value: Any, expected: str, rules: Rules) -> str:
-    advice = "" if rules.coerce else ", as the column's other values are (see --schema)"
+    advice = "" if rules.coerce else " like the column's other values; --schema can settle its type"
     return f"{reprlib.repr(value)} is not {expected}{advice}"
 
 
@@ -116,6 +116,7 @@ def _from_alike(values: list[Any], type: str, rules: Rules) -> tuple[pa.Array, F
 
     if type == "JSON" and not isinstance(sample, str | bytes):
         values = each(lambda v: json.dumps(v, ensure_ascii=False, separators=(",", ":")))
+        sample = ""
     elif isinstance(sample, uuid.UUID):
         values = each(str)
     elif isinstance(sample, decimal.Decimal):

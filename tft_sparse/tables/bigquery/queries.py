@@ -62,10 +62,9 @@ def run(sql: str, project: str, dataset_name: str | None) -> Result:
             if result.owns_dataset:
                 created = bigquery.Dataset(dataset)
                 created.location = trial.location
-                # By default everyone who may view the project could read the copy.
-                created.access_entries = [
-                    bigquery.AccessEntry("OWNER", "userByEmail", trial.user_email)
-                ]
+                if user := trial.user_email:  # By default all the project's viewers get access.
+                    kind = "iamMember" if "://" in user else "userByEmail"
+                    created.access_entries = [bigquery.AccessEntry("OWNER", kind, user)]
                 client.create_dataset(created, exists_ok=True)
             # The table is made first so that it expires even if this process is killed.
             table = bigquery.Table(dataset.table(name), trial.schema)

@@ -80,7 +80,7 @@ class _BigQueryTable(Table):
         found = columns_of(_schema(session.arrow_schema.serialized_schema))
         if declared is not None:
             check_present(declared, found, options, source.address)
-        super().__init__(declared or found, options, Rules(epoch_numbers=not options.schema))
+        super().__init__(declared or found, options, Rules())
         self._source = source
         self._fields = {column.name: str(column.path[0]) for column in found}
         self._size = session.estimated_total_bytes_scanned

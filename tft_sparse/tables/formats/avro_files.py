@@ -43,7 +43,7 @@ class FormatReader(Reader):
     def survey(self, entries: Sequence[files.Entry]) -> list[Column]:
         schemas: dict[tuple[Column, ...], str] = {}
         for entry in entries:
-            with reading(entry.path, self.name), _open(entry.path) as blocks:
+            with reading(entry.path, self.name), _open(entry.path) as (blocks, _):
                 schema = blocks.writer_schema
             if not isinstance(schema, dict) or schema["type"] != "record":
                 raise Error(f"{entry.path} does not hold Avro records, so it has no columns.")
@@ -56,8 +56,10 @@ class FormatReader(Reader):
         path = piece.entry.path
         rows: list[Any] = []
         first, size = 1, 0
-        with _open(path) as blocks:
+        with _open(path) as (blocks, stream):
+            end = stream.tell()
             for block in blocks:
+                end = block.offset + block.size
                 if block.offset < piece.start:
                     first += block.num_records
                     continue
@@ -71,6 +73,9 @@ class FormatReader(Reader):
                     if size > _BLOCK_BYTES or len(rows) >= limits.BATCH_ROWS:
                         yield Block(rows, path, first.__add__)
                         rows, first, size = [], first + len(rows), 0
+            else:  # fastavro takes a cut at the start of a block for the end of the file.
+                if stream.read(1) or stream.tell() != end:
+                    raise EOFError
         yield Block(rows, path, first.__add__)
 
 
@@ -78,7 +83,7 @@ class FormatReader(Reader):
 def _open(path: str) -> Iterator[Any]:
     with open_bytes(path) as stream:
         try:
-            yield fastavro.block_reader(stream)
+            yield fastavro.block_reader(stream), stream
         except Error:
             raise
         except Exception as error:  # Damage surfaces as whatever the decoder trips over.

@@ -65,9 +65,12 @@ class Reader(abc.ABC):
         if self.declared is not None:
             return [column for schema in schemas for column in schema]
         if wanted := self.options.columns:  # Columns that are not read may disagree.
-            everything = [column for schema in schemas for column in schema]
-            kept = set(column_lists.select(everything, wanted))
-            schemas = {tuple(c for c in s if c in kept): file for s, file in schemas.items()}
+            prefixes = tuple(f"{name}." for name in wanted)
+            kept = {c for schema in schemas for c in schema if f"{c.name}.".startswith(prefixes)}
+            chosen = {tuple(c for c in s if c in kept): file for s, file in schemas.items()}
+            merged = column_lists.merge(chosen)
+            others = {c.name: c for schema in schemas for c in schema if c not in kept}
+            return [*merged, *others.values()]
         return column_lists.merge(schemas)
 
 

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.json
 
 from tft_sparse import files
@@ -169,7 +170,7 @@ def _narrow(block: lines.Lines, width: int) -> Iterator[lines.Lines]:
 def _parse(block: lines.Lines, schema: pa.Schema, path: str, unexpected: str) -> Block | None:
     """The block as Arrow reads it, provided that it has one object to a line and all fit."""
     text = block.text
-    if not text.lstrip()[:1] == b"{" or not schema.names:
+    if not re.match(rb"\s*\{", text) or not schema.names:
         return None
     try:
         table = pyarrow.json.read_json(
@@ -188,7 +189,17 @@ def _parse(block: lines.Lines, schema: pa.Schema, path: str, unexpected: str) ->
         return [offset for offset, line in enumerate(text.split(b"\n")) if line.startswith(b"{")]
 
     rows = table.combine_chunks().to_batches()[0]
+    if any(map(_has_infinity, rows.columns)):  # It may stand for a number that overflowed.
+        return None
     return Block(rows, path, lambda index: block.first_line() + offsets()[index])
+
+
+def _has_infinity(array: pa.Array) -> bool:
+    if isinstance(array, pa.StructArray):
+        return any(map(_has_infinity, array.flatten()))
+    if isinstance(array, pa.ListArray):
+        return _has_infinity(array.values)
+    return isinstance(array, pa.DoubleArray) and pc.is_inf(array).true_count > 0
 
 
 def _count(census: Census, array: pa.Array, path: Path) -> None:

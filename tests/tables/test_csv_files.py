@@ -1,0 +1,128 @@
+import pytest
+
+from tests.tables.reading import lists, opened, read, rejected, write, write_schema
+from tft_sparse.errors import Error
+
+CLEAN = 'id,name,price\n1,"Smith, Zoë",0.5\n2,,1250\n3,Li,\n'
+EXPECTED = {
+    "id": [[1], [2], [3]],
+    "name": [["Smith, Zoë".encode()], [], [b"Li"]],
+    "price": [[0.5], [1250.0], []],
+}
+SEMICOLONS = "id;name;price\n1;Smith, Zoë;0,5\n2;;1.250\n3;Li;\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.rstrip(),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        "\n" + CLEAN.replace("\n", "\n\n"),
+        CLEAN + ",,\n   \n",
+        CLEAN.replace("\n", ",\n"),
+        "Sales in March\n\n" + CLEAN,
+        "Sales in March,,\n,,\n" + CLEAN,
+        CLEAN.replace("id,name,price", " id , name , price "),
+        CLEAN.replace("3,Li,", "id,name,price\n 3 ,Li,N/A"),
+        SEMICOLONS,
+        "sep=;\n" + SEMICOLONS,
+        "id;name;price\n1;Smith, Zoë;0.5\n2;;1250\n3;Li;\n",
+        "id\tname\tprice\n1\tSmith, Zoë\t0.5\n2\t\t1250\n3\tLi\t\n",
+        "id|name|price\n1|Smith, Zoë|0.5\n2||1250\n3|Li|\n",
+    ],
+)
+def test_as_people_save_it(text, tmp_path):
+    assert read(write(tmp_path / "DATA.CSV", text)) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "options"),
+    [
+        (CLEAN.partition("\n")[2], "--column-names", {"column_names": "id,name,price"}),
+        ("Exported,today\n" + CLEAN, "--header-line", {"header_line": 2}),
+        (
+            CLEAN.replace("name", "id"),
+            "two columns",
+            {"header_line": 1, "column_names": "id,name,price"},
+        ),
+        (CLEAN.encode("cp1252"), "--encoding", {"encoding": "cp1252"}),
+        (CLEAN.encode("utf-16"), "--encoding", {"encoding": "utf-16"}),
+    ],
+)
+def test_an_ambiguity_names_the_option_that_settles_it(content, message, options, tmp_path):
+    path = write(tmp_path / "t.csv", content)
+    with pytest.raises(Error, match=message):
+        read(path)
+    assert read(path, **options) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("number", "point", "comma"), [("1.250", 1.25, 1250), ("1,250", 1250, 1.25)]
+)
+def test_a_mark_before_three_digits(number, point, comma, tmp_path):
+    path = write(tmp_path / "t.csv", f"a;b\n{number};x\n7;y\n")
+    for schema in (None, write_schema(tmp_path, a="FLOAT")):
+        with pytest.raises(Error, match="--decimal"):
+            read(path, schema=schema)
+        assert read(path, schema=schema, decimal="point")["a"] == [[point], [7]]
+        assert read(path, schema=schema, decimal="comma")["a"] == [[comma], [7]]
+
+
+def test_inference_changes_no_value(tmp_path, small_parts):
+    first = '1,1,1,1,true,NA,"",2020-01-01,\n'
+    last = '01234,+49,18446744073709551616,1.5,FALSE,DE,"",2020-01-02,\n'
+    path = write(
+        tmp_path / "t.csv", "zip,phone,id,n,flag,country,empty,day,none\n" + first * 100 + last
+    )
+    assert {name: rows[0] + rows[-1] for name, rows in read(path).items()} == {
+        "zip": [b"1", b"01234"],
+        "phone": [b"1", b"+49"],
+        "id": [b"1", b"18446744073709551616"],
+        "n": [1.0, 1.5],
+        "flag": [1, 0],
+        "country": [b"NA", b"DE"],
+        "empty": [b"", b""],
+        "day": [b"2020-01-01", b"2020-01-02"],
+        "none": [],
+    }
+
+
+def test_cells_over_several_lines(tmp_path, small_parts):
+    text = "n,text\n" + "".join(f'{n},"a\n""b"",\n{n}"\n' for n in range(200)) + '5,a 3" disk\n6\n'
+    table = opened(write(tmp_path / "t.csv", text), max_bad_rows=1)
+    expected = [[b'a\n"b",\n%d' % n] for n in range(200)] + [[b'a 3" disk']]
+    assert lists(table, workers=4)["text"] == expected
+    assert rejected(table) == [(603, None)]
+
+
+@pytest.mark.parametrize("cell", ['"Stop" she said', '"never closed'])
+def test_a_stray_quote_swallows_nothing(cell, tmp_path):
+    path = write(tmp_path / "t.tsv", f"n\ttext\n1\t{cell}\n2\tnext\n")
+    with pytest.raises(Error, match=r"line 2.*--quote none"):
+        read(path)
+    assert read(path, quote="none")["text"] == [[cell.encode()], [b"next"]]
+
+
+def test_columns_are_matched_by_name_across_files(tmp_path):
+    write(tmp_path / "1.csv", "a,b\n1,x\n")
+    write(tmp_path / "2.csv", "c,a\nz,0.5\n")
+    write(tmp_path / "3.csv", "a,b\n")
+    assert read(tmp_path) == {"a": [[1.0], [0.5]], "b": [[b"x"], []], "c": [[], [b"z"]]}
+
+
+def test_one_column(tmp_path):
+    assert read(write(tmp_path / "t.tsv", "text\nyes, please\nno\n")) == {
+        "text": [[b"yes, please"], [b"no"]]
+    }
+
+
+def test_schema(tmp_path):
+    path = write(tmp_path / "t.csv", "zip,day,other\n007,1970-01-02,x\n8,,y\n")
+    schema = write_schema(tmp_path, zip="REQUIRED INT64", day="DATE")
+    assert read(path, schema=schema) == {"zip": [[7], [8]], "day": [[1], []]}
+    with pytest.raises(Error, match="no column 'Day'"):
+        read(path, schema=write_schema(tmp_path, zip="INT64", Day="DATE"))
+    with pytest.raises(Error, match="is a list"):
+        read(path, schema=write_schema(tmp_path, other="REPEATED STRING"))
