@@ -156,14 +156,12 @@ class BigQueryServer:
                 for row in batch.to_pylist():
                     fastavro.schemaless_writer(out, schema, row)
                 response.avro_rows = {"serialized_binary_rows": out.getvalue()}
-                first = {"avro_schema": session.avro_schema}
+                response.avro_schema = None if index else session.avro_schema
             else:
                 content = batch.serialize().to_pybytes()
                 response.arrow_record_batch = {"serialized_record_batch": content}
-                first = {"arrow_schema": session.arrow_schema}
-            yield types.ReadRowsResponse.serialize(
-                types.ReadRowsResponse(response, **first) if index == 0 else response
-            )
+                response.arrow_schema = None if index else session.arrow_schema
+            yield types.ReadRowsResponse.serialize(response)
 
     def _answer(self, method, path, body):
         """The status and the JSON for a REST call."""

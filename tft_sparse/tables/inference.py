@@ -55,7 +55,7 @@ class Census:
             self.children[path[:-1]].append(path)
         python_types = set(map(type, values))
         for python_type in sorted(python_types - {type(None)}, key=lambda each: each.__name__):
-            alike = (
+            alike: Sequence[Any] = (
                 values if len(python_types) == 1 else [v for v in values if type(v) is python_type]
             )
             kind = _kind(python_type)

@@ -7,6 +7,7 @@ import io
 import itertools
 import re
 from collections.abc import Collection, Iterator
+from typing import Any
 
 from tft_sparse.errors import Error
 from tft_sparse.tables import limits
@@ -43,7 +44,7 @@ class Layout:
 
 def records(text: str, separator: str, quote: str | None) -> Iterator[Record]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_ROW_BYTES))
-    quoting = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
     stream = io.StringIO(text, newline="")
     reader = csv.reader(stream, delimiter=separator, quotechar=quote, quoting=quoting)
     line = 0
