@@ -4,6 +4,7 @@ import math
 import pytest
 
 from tests.report.reports import FLOATS, IDS, INTS, SCALAR, STRINGS, summarize
+from tft_sparse.records.manifest import Feature
 from tft_sparse.report.page import render
 
 HOSTILE = '"></code><script>alert(1)</script><img src=x>'
@@ -50,6 +51,12 @@ def test_the_figures_of_numbers():
     page = Page(FLOATS, data=[[-1.5, math.nan], [0, 4.5]])
     assert "Zeros|25%|Smallest|-1.5|Mean|1|Largest|4.5|NaN|1" in page.text
     assert "Top values|7|75%|0|25%" in Page(SCALAR, data=[[7], [7], [0], [7]]).text
+
+
+def test_a_fixed_width_of_numbers_cannot_tell_zeros_from_padding():
+    page = Page(Feature("dense", "float32", [2]), data=[[0, 0], [math.nan, 0]])
+    assert "Rows of zeros|50%|Zeros or padding|75%" in page.text
+    assert page.bars == ["length 0: 1 row", "length 1: 1 row"]
 
 
 def test_long_rows_fall_in_the_right_bars():

@@ -14,7 +14,7 @@ from tft_sparse.report.tally import SAMPLE_SIZE, Tally, bin_start
 
 def tallied(feature, rows, step=2):
     """Counts slices of the rows on two workers, and merges those."""
-    workers, whole = [Tally({"x": feature}), Tally({"x": feature})], array(feature, rows)
+    workers, whole = [Tally({"x": feature}, {}), Tally({"x": feature}, {})], array(feature, rows)
     for number, start in enumerate(range(0, len(rows), step)):
         workers[number % 2].add({"x": whole.slice(start, step)})
     workers[0].merge(pickle.loads(pickle.dumps(workers[1])))

@@ -57,51 +57,48 @@ def _figures(column: Column, whole: Column, manifest: Manifest) -> Iterator[tupl
     feature = column.feature
     if column.rows == 0:
         return
-    yield "Empty rows", percent(figures.empty_rows(column) / column.rows)
-    if _lengths_vary(whole):
-        yield "Mean length", number(round(figures.real_values(column) / column.rows, 1))
+    blank = "Empty strings" if feature.dtype == "string" else "Zeros"
+    empty = percent(figures.empty_rows(column) / column.rows)
+    if column.fixed_width and not column.holds_ids:
+        # Nothing that was written tells a zero that is a value from one that is padding.
+        yield f"Rows of {blank.lower()}", empty
+        blank += " or padding"
+    elif feature.kind != "dense" or column.holds_ids:
+        yield "Empty rows", empty
+        if feature.shape:
+            yield "Mean length", number(round(figures.real_values(column) / column.rows, 1))
     if column.values == 0:
         return
-    blanks = percent(column.blanks / column.values)
+    if not column.holds_ids:
+        yield blank, percent(column.blanks / column.values)
+    elif whole.blanks or column.fixed_width:
+        yield "Padding", percent(column.blanks / column.values)
+    if (unknown := figures.unknown_share(column, manifest)) is not None:
+        yield "Unknown tokens", percent(unknown)
     if column.holds_ids:
-        if whole.blanks or (feature.kind == "dense" and feature.shape):
-            yield "Padding", blanks
-        if (unknown := figures.unknown_share(column, manifest)) is not None:
-            yield "Unknown tokens", percent(unknown)
-    else:
-        # Here a zero may be a value or padding, and nothing that was written tells which.
-        blank = "Empty strings" if feature.dtype == "string" else "Zeros"
-        yield blank + (" or padding" if feature.kind == "dense" and feature.shape else ""), blanks
-    if (
-        finite := column.values - column.nans - column.infinities
-        if column.low <= column.high
-        else 0
-    ):
-        if column.holds_ids:
-            yield "Id range", f"{number(column.low)} to {number(column.high)}"
-        else:
-            yield "Smallest", number(column.low)
-            yield "Mean", number(column.total / finite)
-            yield "Largest", number(column.high)
+        yield "Id range", f"{number(column.low)} to {number(column.high)}"
+    elif column.low <= column.high:
+        yield "Smallest", number(column.low)
+        yield "Mean", number(column.total / (column.values - column.nans - column.infinities))
+        yield "Largest", number(column.high)
     if whole.nans:
         yield "NaN", number(column.nans)
     if whole.infinities:
         yield "Infinite", number(column.infinities)
 
 
-def _lengths_vary(column: Column) -> bool:
-    feature = column.feature
-    return feature.kind != "dense" or (column.holds_ids and bool(feature.shape))
-
-
 def _histogram(column: Column) -> Iterator[Markup]:
     if column.rows == 0:
         return
-    padded = column.holds_ids and column.blanks
-    yield tag("h4", "Row lengths, without padding" if padded else "Row lengths")
-    if not _lengths_vary(column) and not padded:
-        yield tag("p", f"{count(column.longest, 'value')} in every row", class_="note")
+    if not column.feature.shape:
+        yield tag("h4", "One value in every row")
         return
+    title = "Row lengths"
+    if column.blanks and column.holds_ids:
+        title += ", without padding"
+    elif column.blanks and column.fixed_width:
+        title += f", without {'empty strings' if column.feature.dtype == 'string' else 'zeros'}"
+    yield tag("h4", title)
     bars = _bars(column)
     tallest = max(rows for _, rows in bars)
     yield tag(

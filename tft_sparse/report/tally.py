@@ -23,9 +23,9 @@ class Tally:
     """The counts of one split, by feature."""
 
     def __init__(
-        self, features: Mapping[str, Feature], vocabularies: Mapping[str, Vocabulary] | None = None
+        self, features: Mapping[str, Feature], vocabularies: Mapping[str, Vocabulary]
     ) -> None:
-        buckets = {name: item.num_oov_buckets for name, item in (vocabularies or {}).items()}
+        buckets = {name: item.num_oov_buckets for name, item in vocabularies.items()}
         self.columns = {
             name: Column(feature, buckets.get(feature.vocabulary or "") or 0)
             for name, feature in features.items()
@@ -47,11 +47,12 @@ class Column:
     def __init__(self, feature: Feature, num_oov_buckets: int) -> None:
         self.feature = feature
         self.holds_ids = feature.vocabulary is not None and feature.kind != "coo"
+        self.fixed_width = feature.kind == "dense" and bool(feature.shape)
         self.rows = self.values = self.nans = self.infinities = 0
         self.blanks = 0
         """Padding ids, or else zeros or empty strings."""
         self.length_bins = np.zeros(0, np.int64)
-        """Rows by length, padding ids left out; `bin_start` gives each bin's shortest length."""
+        """Rows by length, in the bins of `bin_start`. Ids and fixed widths leave blanks out."""
         self.longest = 0
         self.low, self.high, self.total = math.inf, -math.inf, 0.0
         """Of the finite values."""
@@ -72,15 +73,14 @@ class Column:
         values = rows.values.slice(offsets[0], offsets[-1] - offsets[0])
         self.rows += len(rows)
         self.values += len(values)
-        if len(values) == 0:
-            pass
-        elif self.feature.dtype == "string":
-            self.blanks += len(values) - int(np.count_nonzero(pc.binary_length(values).to_numpy()))
-            self.sample.add(values)
-        elif self.holds_ids:
-            lengths = self._add_ids(values.to_numpy(), offsets, lengths)
-        else:
-            self._add_numbers(values.to_numpy())
+        if len(values):
+            real = self._add_values(values)
+            blanks = len(real) - int(np.count_nonzero(real))
+            self.blanks += blanks
+            if blanks and (self.holds_ids or self.fixed_width):
+                filled = lengths > 0
+                starts = offsets[:-1][filled] - offsets[0]
+                lengths[filled] = np.add.reduceat(real, starts, dtype=np.int32)
         self._add_lengths(lengths)
 
     def merge(self, other: "Column") -> None:
@@ -100,17 +100,22 @@ class Column:
             lengths = np.minimum(lengths, EXACT_LENGTHS - 1) + doublings
         self.length_bins = _sum(self.length_bins, np.bincount(lengths))
 
-    def _add_ids(self, ids: np.ndarray, offsets: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        """Returns the rows' lengths without padding."""
+    def _add_values(self, values: pa.Array) -> np.ndarray:
+        """Returns which values are not blank."""
+        if self.feature.dtype == "string":
+            self.sample.add(values)
+            return pc.binary_length(values).to_numpy() > 0
+        numbers = values.to_numpy()
+        if self.holds_ids:
+            self._add_ids(numbers)
+            return numbers > 0
+        self._add_numbers(numbers)
+        return numbers != 0
+
+    def _add_ids(self, ids: np.ndarray) -> None:
         self.low, self.high = min(self.low, ids.min().item()), max(self.high, ids.max().item())
         counts = np.bincount(ids.clip(0, self._counted))[: self._counted]
         self.counts = _sum(self.counts, counts)
-        self.blanks += int(counts[0])
-        if counts[0]:
-            filled = lengths > 0
-            starts = offsets[:-1][filled] - offsets[0]
-            lengths[filled] = np.add.reduceat(ids > 0, starts, dtype=np.int32)
-        return lengths
 
     def _add_numbers(self, numbers: np.ndarray) -> None:
         low, high = numbers.min().item(), numbers.max().item()
@@ -123,7 +128,6 @@ class Column:
             return
         self.low, self.high = min(self.low, low), max(self.high, high)
         self.total += float(numbers.sum(dtype=np.float64))
-        self.blanks += int(np.count_nonzero(numbers == 0))
         if self.all_counted:
             self.counts = _sum(self.counts, np.bincount(numbers))
 
