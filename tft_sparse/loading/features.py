@@ -1,0 +1,67 @@
+"""Output features in the form that a model gets them, the same in training and in serving."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, get_args
+
+import tensorflow as tf
+
+from tft_sparse.errors import Error
+from tft_sparse.records import layout
+from tft_sparse.records.manifest import Feature, Manifest
+
+Lists = Literal["ragged", "sparse", "dense"]
+Names = str | Sequence[str]
+
+
+def choose(manifest: Manifest, features: Names | None, label: Names | None) -> list[str]:
+    """The features that a model takes: those asked for, or all, but never a label."""
+    labels = named(manifest, label, "label")
+    chosen = list(manifest.features) if features is None else named(manifest, features, "features")
+    if not (chosen := [name for name in chosen if name not in labels]):
+        raise Error("No feature is left besides the label.")
+    return chosen
+
+
+def named(manifest: Manifest, names: Names | None, argument: str) -> list[str]:
+    names = [names] if isinstance(names, str) else list(names or ())
+    for name in names:
+        if name not in manifest.features:
+            raise Error(
+                f"`{argument}` names {name!r}, which the output does not have. "
+                f"Its features are: {layout.some(manifest.features, limit=20)}."
+            )
+    return names
+
+
+def check_lists(manifest: Manifest, names: Iterable[str], lists: Lists) -> None:
+    if lists not in get_args(Lists):
+        raise Error(f'`lists` is {lists!r}, but must be "ragged", "sparse" or "dense".')
+    stock = any(each.num_oov_buckets is None for each in manifest.vocabularies.values())
+    for name in names if lists == "dense" and stock else ():
+        feature = manifest.features[name]
+        if feature.kind in ("list", "ragged") and feature.id_range and not feature.vocabulary:
+            raise Error(
+                f'lists="dense" pads with 0, but {name!r} holds stock TFT ids, where 0 is the most '
+                'frequent token. Use lists="ragged", or tfs.compute_and_apply_vocabulary.'
+            )
+
+
+def present(tensor: Any, feature: Feature, lists: Lists) -> Any:
+    """Lists as the kind asked for, and every static shape that the manifest knows."""
+    shape = [None, *feature.shape]
+    if feature.kind == "dense":
+        return tf.ensure_shape(tensor, shape)
+    if feature.kind == "coo":
+        tensor.set_shape(shape)
+        return tensor
+    if isinstance(tensor, tf.SparseTensor):
+        tensor = tf.RaggedTensor.from_value_rowids(
+            tensor.values, tensor.indices[:, 0], tensor.dense_shape[0], validate=False
+        )
+    if lists == "ragged":
+        return tensor
+    if lists == "dense":
+        return tensor.to_tensor()
+    tensor = tensor.to_sparse()
+    tensor.set_shape([None] * len(shape))
+    return tensor

@@ -1,0 +1,40 @@
+"""An output's vocabularies, by id."""
+
+import dataclasses
+import os
+
+from tft_sparse import files
+from tft_sparse.analyzers.vocabulary_file import read_tokens
+from tft_sparse.errors import Error
+from tft_sparse.records import layout
+from tft_sparse.records.verify import check_whole
+
+
+@dataclasses.dataclass(frozen=True)
+class Vocabulary:
+    tokens: list[str | None] = dataclasses.field(repr=False)
+    """The token of each id; None for padding and for the unknown ids. Integers are spelt out."""
+    size: int
+    """The number of ids, padding and unknown included: an embedding's `input_dim`."""
+    num_oov_buckets: int
+
+
+def load_vocabulary(output: str | os.PathLike[str], name: str) -> Vocabulary:
+    """The vocabulary that gave the feature `name` its ids, or else the one with this name."""
+    output = files.absolute(output)
+    manifest = check_whole(output)
+    users = {key: each.vocabulary for key, each in manifest.features.items() if each.vocabulary}
+    vocabulary = manifest.vocabularies.get(users.get(name, name))
+    if vocabulary is None:
+        known = layout.some({*manifest.vocabularies, *users}, limit=20)
+        advice = f"Pass one of: {known}." if known else "It has no vocabulary."
+        raise Error(f"{output} has no vocabulary, and no feature of ids, named {name!r}. {advice}")
+    if vocabulary.num_oov_buckets is None:
+        raise Error(
+            f"No output of {output} holds ids that tft_sparse took from the vocabulary {name!r}, "
+            "so its ids are not known. Read its tokens with TFTransformOutput.vocabulary_by_name."
+        )
+    tokens: list[str | None] = [None] * (1 + vocabulary.num_oov_buckets)
+    stored = read_tokens(files.join(output, vocabulary.path))
+    tokens += [token.decode(errors="surrogateescape") for token in stored]
+    return Vocabulary(tokens, len(tokens), vocabulary.num_oov_buckets)
