@@ -20,7 +20,7 @@ from tft_sparse.beam.write import count_rows
 from tft_sparse.beam.writer import Transformer, Writer, Written
 from tft_sparse.errors import Error
 from tft_sparse.fitting import saving
-from tft_sparse.records import layout, parsing, round_trip, verify
+from tft_sparse.records import parsing, round_trip, verify
 from tft_sparse.records.folder import OutputFolder
 from tft_sparse.records.manifest import Manifest, Shard
 from tft_sparse.records.options import WriteOptions
@@ -95,7 +95,7 @@ class WriteTFRecords(beam.PTransform):
         self._options = WriteOptions(**write_options)
         self._overwrite = overwrite
         with OutputFolder(output, overwrite, [DEFAULT]) as folder:
-            self._output = folder.path
+            self._output, self._staging = folder.path, folder.staging
 
     def _extract_input_pvalues(self, inputs: Any) -> tuple[Any, list[beam.PCollection]]:
         if not (isinstance(inputs[0], tuple) and isinstance(inputs[0][1], _TableConfig)):
@@ -109,7 +109,7 @@ class WriteTFRecords(beam.PTransform):
 
     def expand(self, inputs: Any) -> beam.PCollection:
         (batches, config), (model, metadata) = inputs
-        staging = files.join(self._output, layout.WORK, "staging", uuid.uuid4().hex)
+        staging = self._staging
         asset_map = getattr(metadata, "asset_map", None) or {}
         if hasattr(metadata, "deferred_metadata"):
             metadata = beam.pvalue.AsSingleton(metadata.deferred_metadata)

@@ -21,7 +21,7 @@ def explained(batch: pa.RecordBatch) -> Iterator[None]:
 def _message(raw: str, batch: pa.RecordBatch) -> str:
     ours = re.search(r"could not correctly convert string: (tfs[.:].*)", raw)
     if ours is None:
-        cause = re.split(r"\s*\[\[", raw.split("\n\n")[-1])[0].strip()
+        cause = re.split(r"\s*\[\[", raw)[0].strip().splitlines()[-1]
         node = re.search(r"\{\{node (\S+)\}\}", raw)
         place = f" in the op {node[1]}" if node else ""
         return f"preprocessing_fn failed on the data{place}: {cause[:600]}"

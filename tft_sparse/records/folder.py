@@ -22,13 +22,19 @@ class OutputFolder:
     """A claimed output. Nothing outside `staging` changes until `commit`.
 
     Given `splits`, files in the way of their shards are refused on entry, before any work.
+    `staging` takes over the staging folder of an earlier claim, filled since that was released.
     """
 
     def __init__(
-        self, output: str | os.PathLike[str], overwrite: bool = False, splits: Collection[str] = ()
+        self,
+        output: str | os.PathLike[str],
+        overwrite: bool = False,
+        splits: Collection[str] = (),
+        staging: str | None = None,
     ) -> None:
         self.path = files.absolute(output)
-        self.staging = self._at(f"{layout.WORK}/staging/{uuid.uuid4().hex}")
+        self.staging = staging or self._at(f"{layout.WORK}/staging/{uuid.uuid4().hex}")
+        self._resumed = staging is not None
         self._overwrite = overwrite
         self._splits = splits
 
@@ -94,7 +100,8 @@ class OutputFolder:
 
         all_staging = self._at(f"{layout.WORK}/staging")
         cleanup.callback(_remove_if_empty, [all_staging])
-        files.delete_tree(all_staging)
+        if not self._resumed:
+            files.delete_tree(all_staging)
         if files.exists(self._at(layout.JOURNAL)):
             if not files.exists(self._at(NAME)):
                 self._delete(_ours(self.path))
@@ -109,7 +116,7 @@ class OutputFolder:
         self._replaceable(layout.ALWAYS_WRITTEN, self._splits)
         cleanup.callback(files.delete_tree, self.staging)
         if files.is_local(self.path):
-            os.makedirs(self.staging)
+            os.makedirs(self.staging, exist_ok=True)
 
     def _replaceable(self, paths: Collection[str], splits: Collection[str]) -> dict[str, int]:
         """The earlier output's files and sizes; raises if anybody else's are in the way."""

@@ -36,8 +36,12 @@ class Encoded:
 def encode(columns: Columns) -> Encoded:
     records = to_examples(columns)
     lengths = np.fromiter(map(len, records), np.int64, len(records))
-    ends = np.cumsum(lengths + _FRAME.itemsize)
-    return Encoded(_framed(records, lengths), ends, digests.feature_hashes(columns))
+    hashes = digests.feature_hashes(columns)
+    # One end per hashed row, so that a record too many or too few is left for the round trip.
+    ends = np.resize(np.cumsum(lengths + _FRAME.itemsize), len(next(iter(hashes.values()))))
+    framed = _framed(records, lengths)
+    ends[-1] = len(framed)
+    return Encoded(framed, ends, hashes)
 
 
 def to_examples(columns: Columns) -> list[bytes]:
@@ -88,13 +92,15 @@ class ShardWriter:
         while row < len(batch.ends):
             shard = self.open()
             room = self._shard_bytes - shard.uncompressed_bytes
-            stop = min(int(np.searchsorted(batch.ends, start + room)) + 1, len(batch.ends))
+            stop = int(np.searchsorted(batch.ends, start + room, side="right"))
+            if stop <= row and shard.uncompressed_bytes:
+                self.close()
+                continue
+            stop = max(stop, row + 1)
             end = int(batch.ends[stop - 1])
             shard.add(memoryview(batch.records)[start:end])
             shard.digest.add({name: hashes[row:stop] for name, hashes in batch.hashes.items()})
             row, start = stop, end
-            if shard.uncompressed_bytes >= self._shard_bytes:
-                self.close()
 
     def open(self) -> "_OpenShard":
         if self._shard is None:
