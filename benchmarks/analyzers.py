@@ -6,6 +6,7 @@ synthetic Arrow batches that are already in memory.
 
 import argparse
 import functools
+import gc
 import logging
 import pathlib
 import statistics
@@ -155,6 +156,7 @@ def seconds(spelling: Spelling, columns: list[str], batches: int) -> float:
     for name, representation in representations.items():
         representation.varlen_sparse_tensor.column_name = name
     with tempfile.TemporaryDirectory() as folder:
+        gc.collect()
         start = time.perf_counter()
         with beam.Pipeline(FnApiRunner()) as pipeline, tft_beam.Context(folder):
             rows = pipeline | beam.Create(range(batches)) | beam.Map(columns_of, columns)

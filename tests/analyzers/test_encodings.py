@@ -105,3 +105,17 @@ def test_results_are_written_with_their_positions(fitted):
 def test_an_analyzer_downstream_sees_the_final_results(fitted):
     assert fitted.scalar("hot_entries") == 6
     assert fitted.scalar("tfidf_entries") == sum(len(set(document)) for document in DOCUMENTS)
+
+
+def test_multi_hot_needs_no_analysis_and_has_a_static_width(tmp_path):
+    path = tmp_path / "tags.txt"
+    path.write_text("a\nb\n")
+    tags = tf.ragged.constant([["b", "zz", "b"], []])
+
+    def counts(tags):
+        result = tfs.multi_hot(tfs.apply_vocabulary(tags, path), weights=1)
+        assert result.shape[1] == 4
+        return result
+
+    for function in counts, tf.function(counts, autograph=False):
+        assert dense(function(tags)).tolist() == [[0, 1, 0, 2], [0, 0, 0, 0]]

@@ -71,7 +71,9 @@ def test_sums_are_exact_for_each_key(values):
         assert summary["squares"][place] * unit**2 == sum(value**2 for value in exact)
 
 
-@pytest.mark.parametrize("value", [2**23 - 1, -(2**23), 2**45 - 1, 2**63 - 1, -(2**63)])
+@pytest.mark.parametrize(
+    "value", [2**24 - 1, -(2**24) + 1, -(2**24), 2**48 - 1, 2**63 - 1, -(2**63)]
+)
 def test_a_large_batch_of_large_values_does_not_overflow(value):
     count = 2 * moments._CHUNK + 1
     summary = _Statistics("int64").summarize([np.full(count, value)])

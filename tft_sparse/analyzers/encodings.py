@@ -4,8 +4,9 @@ from typing import Literal
 
 import numpy as np
 import tensorflow as tf
+import tensorflow_transform as tft
 
-from tft_sparse import coo, upstream
+from tft_sparse import positional, upstream
 from tft_sparse.analyzers.combining import Summary, output
 from tft_sparse.analyzers.counts import Counts
 from tft_sparse.analyzers.vocabulary import vocabulary_size
@@ -105,5 +106,10 @@ def _sum_by_id(
 def _positional(
     indices: tf.Tensor, values: tf.Tensor, rows: Rows, size: tf.Tensor
 ) -> tf.SparseTensor:
+    """As `coo.annotate`, without its sorting and checks, which these entries do not need."""
     tensor = tf.SparseTensor(indices, values, tf.stack([rows.partition.nrows, size]))
-    return coo.annotate(tensor, [size])
+    sizes = tf.stack([size])
+    positional.mark(tensor, sizes)
+    if not tf.executing_eagerly():
+        tft.experimental.annotate_sparse_output_shape(tensor, sizes)
+    return tensor

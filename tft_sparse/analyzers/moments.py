@@ -19,9 +19,9 @@ NO_KEY = -(2**63)
 """The key of values that have none. It sorts first."""
 
 _REDUCERS = {"key": np.minimum, "min": np.minimum, "max": np.maximum}
-# A chunk's sum of products of two limbs fits in int64.
-_LIMB_BITS = 22
-_CHUNK = 2**18
+# One limb holds a float32's mantissa, and a chunk's sum of products of two limbs fits in int64.
+_LIMB_BITS = 24
+_CHUNK = 2**15 - 1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -106,15 +106,17 @@ def _factorize(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _add_sums(sums: np.ndarray, values: np.ndarray, groups: np.ndarray) -> None:
     """Adds each value to `sums[0, group]`, and its square to `sums[1, group]`."""
     if values.dtype.kind != "f":
-        sums += _integer_sums(values, groups, sums.shape[1])
+        cells, places = _factorize(groups) if sums.shape[1] > 1 else (groups[:1], groups)
+        sums[:, cells] += _integer_sums(values, places, len(cells))
         return
     # Floats with one exponent add up as integers, so each group gets a cell for each exponent.
     digits = np.finfo(values.dtype).nmant + 1
     fractions, exponents = np.frexp(values)
     lowest = int(exponents.min())
     span = int(exponents.max()) - lowest + 1
-    places = groups * span + (exponents - lowest)
-    cells, places = (np.arange(span), places) if sums.shape[1] == 1 else _factorize(places)
+    cells, places = np.arange(span), np.subtract(exponents, lowest, dtype=np.intp)
+    if sums.shape[1] > 1:
+        cells, places = _factorize(groups * span + places)
     mantissas = (fractions * 2.0**digits).astype(np.int64)
     totals, squares = _integer_sums(mantissas, places, len(cells))
     shifts = (cells % span + (lowest - digits + _fraction_bits(values.dtype))).astype(object)
