@@ -131,7 +131,9 @@ class _Union:
         if x.shape.rank != y.shape.rank:
             raise Error(f"`x` has shape {x.shape} but `y` has {y.shape}. Pass tensors of one rank.")
         marks = [mark for mark in map(positional.marked_shape, (x, y)) if mark is not None]
-        self.sizes = tf.reduce_max(marks, axis=0) if len(marks) > 1 else next(iter(marks), None)
+        if len(marks) == 2 and not x.shape[1:].is_compatible_with(y.shape[1:]):
+            raise Error(f"`x` has shape {x.shape} but `y` has {y.shape}. Annotate them alike.")
+        self.sizes = marks[0] if marks else None
         # Unannotated widths are often just each batch's widest row, so they may differ.
         nrows = x.dense_shape[:1], y.dense_shape[:1]
         zero = refuse(

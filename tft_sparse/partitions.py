@@ -164,8 +164,9 @@ def check_together(tensors: Sequence[tf.SparseTensor], arguments: Sequence[str])
     row_ids, positions = tf.unstack(tf.concat(all_indices, axis=0), num=2, axis=1)
     nrows = tf.stack([tensor.dense_shape for tensor in tensors])[:, 0]
     stacked_row_ids = row_ids + tf.gather(tf.cumsum(nrows, exclusive=True), owners)
+    outside = (row_ids < 0) | (row_ids >= tf.gather(nrows, owners))
     zero = refuse(
-        _misplaced(stacked_row_ids, positions) | (row_ids >= tf.gather(nrows, owners)),
+        _misplaced(stacked_row_ids, positions) | outside,
         _NOT_ALIGNED,
         lambda first: [
             tf.gather([f"`{argument}`" for argument in arguments], tf.gather(owners, first)),

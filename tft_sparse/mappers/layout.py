@@ -46,7 +46,10 @@ def to_sparse(x: Feature) -> tf.SparseTensor:
     >>> to_sparse([[0, 2], [], [3]]).indices.numpy().tolist()
     [[0, 0], [0, 1], [2, 0]]
     """
-    return dataclasses.replace(rows.read(x), kind=Kind.SPARSE).to_tensor()
+    lists = rows.read(x)
+    if lists.kind is Kind.DENSE:  # Its width is not tight in a batch of no rows.
+        lists = lists.with_partition(lists.values, Partition(lengths=lists.partition.lengths))
+    return dataclasses.replace(lists, kind=Kind.SPARSE).to_tensor()
 
 
 @public

@@ -1,0 +1,304 @@
+"""Each mapper beside the best correct stock spelling, both in `tf.function`, on synthetic lists.
+
+Run `python -m benchmarks.functions [NAME ...]`. A cell is the stock time over ours, so more is
+better; each side's time is its fastest call. The two sides' outputs are compared first.
+
+Stock code reaches a sparse tensor's rows through `RaggedTensor.from_sparse`, which checks for
+gaps. Where working on `.values` alone is right, it does that, with no check at all.
+"""
+
+import argparse
+import functools
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+import tensorflow_transform as tft
+
+import tft_sparse as tfs
+
+ROWS = 16_384
+WIDTH = 32
+SECONDS_PER_CELL = 0.12
+
+Features = dict[str, Any]
+Spelling = Callable[..., Any]
+
+
+@functools.cache
+def features(shape: str, kind: str) -> Features:
+    random = np.random.default_rng(0)
+    lengths = {
+        "1 row": np.array([20]),
+        "short": random.poisson(2, ROWS),
+        "long": random.poisson(20, ROWS),
+        "skewed": np.minimum(random.zipf(1.8, ROWS) - 1, 2_000),
+        "8,192 rows": random.poisson(20, 8_192),
+    }[shape]
+    count, optional = lengths.sum(), np.minimum(lengths, 1)
+
+    def lists(values: np.ndarray, row_lengths: np.ndarray = lengths) -> Any:
+        tensor = tf.RaggedTensor.from_row_lengths(values, row_lengths)
+        return tensor.to_sparse() if kind == "sparse" else tensor
+
+    ints = random.zipf(1.2, count) % 5_000
+    x = lists(random.random(count, np.float32))
+    gapped = tf.RaggedTensor.from_row_lengths(ints, lengths).to_sparse()
+    return {
+        "x": x,
+        "y": lists(random.integers(5, size=count).astype(np.float32)),
+        "ints": lists(ints),
+        "tokens": lists(ints.astype("S")),
+        "flags": lists(ints % 2 == 0),
+        "optional": lists(random.random(optional.sum(), np.float32), optional),
+        "per_row": tf.constant(random.random(len(lengths), np.float32) + 1),
+        "matrix": tfs.to_dense(x, WIDTH),
+        "counts": tf.constant(np.minimum(lengths, WIDTH)),
+        "nested": tf.RaggedTensor.from_row_lengths(
+            tf.RaggedTensor.from_row_lengths(np.repeat(ints, 2), np.full(count, 2)), lengths
+        ),
+        "gapped": tf.SparseTensor(gapped.indices * [1, 2], ints, gapped.dense_shape * [1, 2]),
+    }
+
+
+def ragged(x: Any) -> tf.RaggedTensor:
+    return tf.RaggedTensor.from_sparse(x) if isinstance(x, tf.SparseTensor) else x
+
+
+def sparse(x: Any) -> tf.SparseTensor:
+    return x if isinstance(x, tf.SparseTensor) else x.to_sparse()
+
+
+def by_ragged(function: Spelling) -> Spelling:
+    """A function of ragged tensors as one that gives back the kind it was given."""
+
+    def spelling(*given: Any) -> Any:
+        result = function(*map(ragged, given))
+        return sparse(result) if isinstance(given[0], tf.SparseTensor) else result
+
+    return spelling
+
+
+def stock_pad(x: tf.RaggedTensor) -> tf.RaggedTensor:
+    lacking = tf.maximum(WIDTH - x.row_lengths(), 0)
+    padding = tf.RaggedTensor.from_row_lengths(
+        tf.zeros([tf.reduce_sum(lacking)]), lacking, validate=False
+    )
+    return tf.concat([x, padding], axis=1)
+
+
+def stock_sort(x: tf.RaggedTensor) -> tf.RaggedTensor:
+    by_value = tf.argsort(x.values, stable=True)
+    by_row = tf.argsort(tf.gather(x.value_rowids(), by_value), stable=True)
+    return x.with_values(tf.gather(x.values, tf.gather(by_value, by_row)))
+
+
+def stock_reduce(reduce: Spelling) -> Spelling:
+    """With NaN skipped and 0 for an empty row."""
+
+    def spelling(x: Any) -> tf.Tensor:
+        x = ragged(x)
+        x = tf.ragged.boolean_mask(x, x.with_values(~tf.math.is_nan(x.values)))
+        return tf.where(x.row_lengths() > 0, reduce(x, axis=1), 0.0)
+
+    return spelling
+
+
+def stock_fill_missing(x: Any) -> tf.Tensor:
+    if isinstance(x, tf.SparseTensor):
+        column = tf.sparse.to_dense(tf.SparseTensor(x.indices, x.values, [x.dense_shape[0], 1]))
+    else:
+        column = x.to_tensor(shape=[None, 1])
+    return tf.where(tf.math.is_nan(column), 0.0, column)[:, 0]
+
+
+def stock_divide(x: tf.RaggedTensor, y: tf.RaggedTensor) -> tf.RaggedTensor:
+    def divide(x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
+        return tf.where(tf.math.is_nan(x), x, tf.math.divide_no_nan(x, y))
+
+    return tf.ragged.map_flat_values(divide, x, y)
+
+
+def stock_contains(x: Any) -> tf.Tensor:
+    return tf.cast(tf.reduce_any(tf.equal(ragged(x), 3), axis=1), tf.int64)
+
+
+def stock_coo_multiply(x: tf.SparseTensor, y: tf.SparseTensor) -> tf.SparseTensor:
+    """Each side on the union of positions, which here is also their intersection."""
+    x, y = tf.sparse.reorder(x), tf.sparse.reorder(y)
+    left = tf.sparse.add(x, y.with_values(tf.zeros_like(y.values)))
+    right = tf.sparse.add(y, x.with_values(tf.zeros_like(x.values)))
+    return left.with_values(left.values * right.values)
+
+
+# The features that a case takes, our spelling, and the stock one.
+CASES: dict[str, tuple[str, Spelling, Spelling]] = {
+    "left_align": ("gapped", tfs.left_align, tft.sparse_tensor_left_align),
+    "to_ragged": ("x", tfs.to_ragged, ragged),
+    "to_sparse": ("x", tfs.to_sparse, sparse),
+    "pad": ("x", lambda x: tfs.pad(x, WIDTH), by_ragged(stock_pad)),
+    "truncate": ("x", lambda x: tfs.truncate(x, 8, keep="last"), by_ragged(lambda x: x[:, -8:])),
+    "to_dense": (
+        "x",
+        lambda x: tfs.to_dense(x, WIDTH),
+        lambda x: ragged(x).to_tensor(shape=[None, WIDTH]),
+    ),
+    "to_dense(keep=)": (
+        "x",
+        lambda x: tfs.to_dense(x, WIDTH, keep="last"),
+        lambda x: ragged(x)[:, -WIDTH:].to_tensor(shape=[None, WIDTH]),
+    ),
+    "from_dense(lengths=)": (
+        "matrix counts",
+        lambda x, n: tfs.from_dense(x, lengths=n),
+        lambda x, n: tf.RaggedTensor.from_tensor(x, lengths=n).to_sparse(),
+    ),
+    "from_dense(padding=)": (
+        "matrix",
+        lambda x: tfs.from_dense(x, padding=0),
+        lambda x: tf.RaggedTensor.from_tensor(x, padding=0.0).to_sparse(),
+    ),
+    "lengths": ("x", tfs.lengths, lambda x: ragged(x).row_lengths()),
+    "mask": (
+        "x",
+        lambda x: tfs.mask(x, WIDTH),
+        lambda x: tf.sequence_mask(ragged(x).row_lengths(), WIDTH, tf.int64),
+    ),
+    "add": ("x y", tfs.add, by_ragged(tf.add)),
+    "subtract, ints": ("ints ints", tfs.subtract, by_ragged(tf.subtract)),
+    "multiply, per row": (
+        "x per_row",
+        tfs.multiply,
+        by_ragged(lambda x, y: x.with_values(x.values * tf.gather(y, x.value_rowids()))),
+    ),
+    "divide": ("x y", tfs.divide, by_ragged(stock_divide)),
+    "map_values": (
+        "x",
+        lambda x: tfs.map_values(tf.math.log1p, x),
+        lambda x: x.with_values(tf.math.log1p(x.values)),
+    ),
+    "boolean_mask": ("x flags", tfs.boolean_mask, by_ragged(tf.ragged.boolean_mask)),
+    "concat": ("x y", lambda *both: tfs.concat(both), by_ragged(lambda *both: tf.concat(both, 1))),
+    "sort": ("x", tfs.sort, by_ragged(stock_sort)),
+    "get": (
+        "x",
+        lambda x: tfs.get(x, -1, 0),
+        lambda x: ragged(x)[:, -1:].to_tensor(shape=[None, 1])[:, 0],
+    ),
+    "contains": ("ints", lambda x: tfs.contains(x, 3), stock_contains),
+    "reduce_sum": ("x", tfs.reduce_sum, stock_reduce(tf.reduce_sum)),
+    "reduce_mean": ("x", tfs.reduce_mean, stock_reduce(tf.reduce_mean)),
+    "reduce_min": ("x", tfs.reduce_min, stock_reduce(tf.reduce_min)),
+    "reduce_max": ("x", tfs.reduce_max, stock_reduce(tf.reduce_max)),
+    "fill_missing": ("optional", lambda x: tfs.fill_missing(x, 0), stock_fill_missing),
+    "split": (
+        "tokens",
+        lambda x: tfs.split(x, "1"),
+        by_ragged(lambda x: tf.strings.split(x, "1").merge_dims(1, 2)),
+    ),
+    "ngrams": (
+        "tokens",
+        lambda x: tfs.ngrams(x, [1, 2]),
+        by_ragged(lambda x: tf.strings.ngrams(x, [1, 2])),
+    ),
+    "flatten": ("nested", tfs.flatten, lambda x: x.merge_dims(1, 2)),
+    "coo.add": ("x y", tfs.coo.add, lambda *both: tf.sparse.add(*map(tf.sparse.reorder, both))),
+    "coo.multiply": ("x y", tfs.coo.multiply, stock_coo_multiply),
+}
+ONE_KIND = {
+    "sparse": ("left_align", "to_ragged", "coo.", "from_dense"),
+    "ragged": ("to_sparse", "flatten"),
+}
+ROW_BY_ROW: dict[str, tuple[str, Spelling, Spelling]] = {
+    "unique": ("tokens", tfs.unique, tft.deduplicate_tensor_per_row),
+    "unique(ngrams(x))": (
+        "tokens",
+        lambda x: tfs.unique(tfs.ngrams(x, [1, 2])),
+        lambda x: tft.bag_of_words(x, (1, 2), " "),
+    ),
+}
+
+
+def compiled(spelling: Spelling, given: list[Any]) -> Callable[..., Any]:
+    """Traced as TFT traces it, with the batch size and the lists' lengths unknown."""
+
+    def spec(x: Any) -> tf.TypeSpec:
+        if isinstance(x, tf.Tensor):
+            return tf.TensorSpec([None, *x.shape[1:]], x.dtype)
+        kind = tf.SparseTensorSpec if isinstance(x, tf.SparseTensor) else tf.RaggedTensorSpec
+        return kind([None] * x.shape.rank, x.dtype)
+
+    function = tf.function(lambda *tensors: spelling(*tensors), autograph=False)
+    return function.get_concrete_function(*map(spec, given))
+
+
+def confirm_equal(ours: Any, stock: Any, *, in_any_order: bool = False) -> None:
+    if in_any_order:
+        ours, stock = ([sorted(row) for row in ragged(x).to_list()] for x in (ours, stock))
+        np.testing.assert_equal(ours, stock)
+    elif isinstance(ours, tf.Tensor):
+        np.testing.assert_allclose(ours, stock, rtol=1e-4)
+    else:
+        ours, stock = ragged(ours), ragged(stock)
+        np.testing.assert_array_equal(ours.row_splits, stock.row_splits)
+        np.testing.assert_array_equal(ours.values, stock.values)
+
+
+def fastest(sides: list[Callable[..., Any]], given: list[Any]) -> list[float]:
+    """The sides take turns."""
+    best, rounds = [float("inf")] * len(sides), 0
+    began = time.perf_counter()
+    while (spent := time.perf_counter() - began) < SECONDS_PER_CELL or (rounds < 4 and spent < 2):
+        for place, side in enumerate(sides):
+            start = time.perf_counter()
+            side(*given)
+            best[place] = min(best[place], time.perf_counter() - start)
+        rounds += 1
+    return best
+
+
+def race(
+    case: tuple[str, Spelling, Spelling], shapes: list[str], kind: str, **comparison: bool
+) -> list[list[float]]:
+    names, *spellings = case
+    batches = [[features(shape, kind)[name] for name in names.split()] for shape in shapes]
+    sides = [compiled(spelling, batches[0]) for spelling in spellings]
+    times = []
+    for given in batches:
+        confirm_equal(*(side(*given) for side in sides), **comparison)
+        times.append(fastest(sides, given))
+    return times
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="the start of each name to time; all by default")
+    wanted = tuple(parser.parse_args().names) or ("",)
+    shapes = ["1 row", "short", "long", "skewed"]
+    columns = [f"{kind}, {shape}" for kind in ONE_KIND for shape in shapes]
+    print(f"Stock time over ours. {ROWS:,} rows of mean length 2 (short), 20 (long) or Zipf.\n")
+    print(f"| Function | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
+    for name in (name for name in CASES if name.startswith(wanted)):
+        cells = []
+        for kind, other in zip(ONE_KIND, reversed(ONE_KIND), strict=True):
+            if name.startswith(ONE_KIND[other]):
+                cells += [""] * len(shapes)
+            else:
+                cells += [f"{stock / ours:.2f}x" for ours, stock in race(CASES[name], shapes, kind)]
+        print(f"| `{name}` | {' | '.join(cells)} |", flush=True)
+
+    print(
+        "\n| 8,192 rows of mean length 20 | Ours, ms | Stock TFT, ms | Ratio |\n|---|---|---|---|"
+    )
+    for name in (name for name in ROW_BY_ROW if name.startswith(wanted)):
+        # tft.bag_of_words orders a row's n-grams by position, and we by size.
+        ((ours, stock),) = race(
+            ROW_BY_ROW[name], ["8,192 rows"], "sparse", in_any_order="ngrams" in name
+        )
+        print(f"| `{name}` | {ours * 1e3:.0f} | {stock * 1e3:.0f} | {stock / ours:.0f}x |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,105 @@
+"""Wrong arguments give messages that name the function, the argument, the values and the fix."""
+
+import pytest
+import tensorflow as tf
+
+import tft_sparse as tfs
+from tests.support import dense, eager, ragged, sparse, trace, traced
+
+INTS, TEXT = sparse([[1, 2], []]), sparse([["a"], []])
+MATRIX = dense([[1, 2], [3, 4]])
+NESTED = tf.ragged.constant([[[1]], []])
+CUBE = tf.SparseTensor([[0, 0, 0]], [1], [1, 1, 1])
+
+WHILE_TRACING = [
+    (lambda: tfs.pad(INTS, -1), "tfs.pad: `length` is -1. Pass 0 or more"),
+    (lambda: tfs.truncate(INTS, tf.constant(-1)), "tfs.truncate: `length` is -1"),
+    (lambda: tfs.to_dense(INTS, 2.5), "tfs.to_dense: `length` must be an int.*max_length.*2.5"),
+    (lambda: tfs.mask(INTS, None), "tfs.mask: `length` must be an int"),
+    (lambda: tfs.pad(INTS, 2, value=0.5), "`value` is 0.5, but `x` holds ints. Pass an int"),
+    (lambda: tfs.pad(INTS, 2, value="a"), "`value` is 'a'.*Pass a number"),
+    (lambda: tfs.pad(TEXT, 2, value=0), "`value` is 0.*Pass a string"),
+    (lambda: tfs.pad([[1.0]], 2, value=2**24 + 1), "16777217, which float32 cannot hold"),
+    (lambda: tfs.pad([[1.0]], 2, value=1e39), r"1e\+39, which float32 cannot hold"),
+    (lambda: tfs.pad(INTS, 2, value=2**63), "which int64 cannot hold"),
+    (lambda: tfs.pad(INTS, 2, value=[1]), "`value` must be one value"),
+    (lambda: tfs.pad(INTS, 2, side="pre"), "`side` is 'pre'. Pass 'right' or 'left'"),
+    (lambda: tfs.truncate(INTS, 2, keep="end"), "`keep` is 'end'. Pass 'first' or 'last'"),
+    (lambda: tfs.from_dense(MATRIX), "exactly one of `lengths` and `padding`"),
+    (lambda: tfs.from_dense(MATRIX, lengths=[1, 1], padding=0), "exactly one of"),
+    (lambda: tfs.from_dense(INTS, padding=0), "`x` is sparse already"),
+    (lambda: tfs.from_dense(MATRIX, lengths=INTS), "one int per row.*fill_missing"),
+    (lambda: tfs.from_dense(MATRIX, padding=0.5), "`padding` is 0.5.*Pass an int"),
+    (lambda: tfs.divide(TEXT, 2), "tfs.divide: `x` holds strings.*to_number"),
+    (lambda: tfs.add(INTS, "a"), "tfs.add: `y` holds strings"),
+    (lambda: tfs.divide(INTS, 2, on_zero="skip"), "`on_zero` is 'skip'. Pass a number"),
+    (lambda: tfs.add(1, 2), "`x` and `y` must include a feature"),
+    (lambda: tfs.add(MATRIX, tf.ones([2, 3])), "2 values in `x` and 3 values in `y`"),
+    (lambda: tfs.add(NESTED, INTS), "`x` holds lists of lists.*tfs.flatten"),
+    (lambda: tfs.contains(NESTED, 1), "`x` holds lists of lists"),
+    (lambda: tfs.lengths(CUBE), "rank 3.*tfs.coo"),
+    (lambda: tfs.lengths(tf.zeros([2, 2, 2])), r"shape \(2, 2, 2\).*Reshape"),
+    (lambda: tfs.lengths(None), "`x` is None. Pass a dense, sparse or ragged tensor"),
+    (lambda: tfs.map_values(INTS, tf.abs), "Pass a function and then its features"),
+    (lambda: tfs.map_values(tf.reduce_sum, INTS), "`fn` must return a vector"),
+    (lambda: tfs.boolean_mask(TEXT, TEXT), "`mask` holds string values. Pass bools or ints"),
+    (lambda: tfs.concat(INTS), "Pass a list of features"),
+    (lambda: tfs.concat([INTS, TEXT]), r"`features\[1\]` holds string.*as_string"),
+    (lambda: tfs.sort(TEXT), "`x` holds strings.*`by`"),
+    (lambda: tfs.get(INTS, 0.5, 0), "`index` is 0.5. Pass an int"),
+    (lambda: tfs.contains(INTS, "a"), "Pass strings for both, or numbers for both"),
+    (lambda: tfs.reduce_sum(TEXT), "tfs.reduce_sum: `x` holds strings"),
+    (lambda: tfs.split(INTS), "tfs.split: `x` holds int64 values.*as_string"),
+    (lambda: tfs.split(TEXT, ""), "`separator` is ''.*None for whitespace"),
+    (lambda: tfs.ngrams(TEXT, [0]), r"`sizes` is \[0\]. Pass a positive int"),
+]
+
+LONG, SHORT = [[1], [1, 2, 3]], [[1], [1, 2]]
+UNEQUAL = "row 1 has 2 values in `x` and 3 values in `{}`"
+WHILE_RUNNING = [
+    (tfs.divide, [ragged([[1, 2]]), ragged([[1, 2, 3]])], "row 0 has 2 values in `x` and 3 values"),
+    (tfs.add, [sparse(SHORT), sparse(LONG)], f"tfs.add: {UNEQUAL.format('y')}.*tfs.pad"),
+    (tfs.add, [MATRIX, sparse(LONG)], UNEQUAL.format("y")),
+    (tfs.add, [INTS, dense([1])], "`x` has 2 rows but `y` has 1"),
+    (tfs.add, [INTS, sparse([[1]] * 3)], "`x` has 2 rows but `y` has 3"),
+    (tfs.add, [dense([1, 2]), dense([1])], "`x` has 2 rows but `y` has 1"),
+    (tfs.add, [MATRIX, dense([1])], "`x` has 2 rows but `y` has 1"),
+    (lambda x, y: tfs.concat([x, y]), [INTS, dense([1, 2, 3])], "has 2 rows but .* has 3"),
+    (lambda x, y: tfs.concat([x, y]), [ragged([[2**24 + 1]]), ragged([[0.5]])], "hold 16777217"),
+    (tfs.boolean_mask, [sparse(SHORT), sparse(LONG)], UNEQUAL.format("mask")),
+    (tfs.boolean_mask, [ragged(SHORT), ragged([[1], [1]])], "and 1 values in `mask`"),
+    (lambda x, y: tfs.sort(x, by=y), [ragged(SHORT), sparse(LONG)], UNEQUAL.format("by")),
+    (tfs.contains, [sparse(SHORT), sparse(SHORT)], "`value` has 2 values in row 1"),
+    (lambda x: tfs.fill_missing(x, 0), [sparse(SHORT)], "`x` has 2 values in row 1.*tfs.get"),
+    (lambda x: tfs.fill_missing(x, 0.5), [sparse([[2**24 + 1]])], "16777217 exactly. Pass an int"),
+    (lambda x: tfs.divide(1, x, on_zero="error"), [sparse([[], [1, 0]])], "`y` is zero in row 1"),
+    (lambda x: tfs.multiply(x, 2**32), [sparse([[2**31]])], "too large for int64"),
+    (lambda x: tfs.subtract(x, 1), [sparse([[-(2**63)]])], "too large for int64"),
+    (tfs.reduce_sum, [sparse([[], [2**62, 2**62]])], "sum of row 1 is too large for int64"),
+    (lambda x: tfs.map_values(lambda v: v[1:], x), [INTS], "returned 1 values for 2"),
+    (lambda x, n: tfs.from_dense(x, lengths=n), [MATRIX, dense([1, 3])], "is 3 in row 1"),
+    (tfs.left_align, [tf.SparseTensor([[0, 1]] * 2, [1, 2], [1, 2])], r"two entries at \[0, 1\]"),
+]
+
+
+@pytest.mark.parametrize(("call", "message"), WHILE_TRACING)
+def test_refused_while_tracing(call, message):
+    with pytest.raises(tfs.Error, match=message):
+        trace(call)
+
+
+@pytest.mark.parametrize("mode", [eager, traced])
+@pytest.mark.parametrize(("function", "tensors", "message"), WHILE_RUNNING)
+def test_refused_while_running(function, tensors, message, mode):
+    with pytest.raises(tf.errors.InvalidArgumentError, match=message):
+        mode(function)(*tensors)
+
+
+def test_a_negative_length_that_is_known_only_at_run_time():
+    with pytest.raises(tf.errors.InvalidArgumentError, match="`length` is -2"):
+        traced(tfs.truncate)(INTS, tf.constant(-2))
+
+
+def test_map_values_does_not_hide_an_error_in_the_function():
+    with pytest.raises(tf.errors.InvalidArgumentError, match="division by zero"):
+        tfs.map_values(tf.math.floordiv, INTS, 0)
