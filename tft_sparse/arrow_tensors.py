@@ -23,7 +23,7 @@ def to_tensor(column: pa.Array, feature: Feature) -> tf.Tensor | tf.SparseTensor
         return parts[0]
     if feature.depth == 1:
         return tf.SparseTensor(*parts)
-    return tf.RaggedTensor.from_nested_row_splits(parts[0], parts[:0:-1], validate=False)
+    return tf.RaggedTensor.from_nested_row_splits(parts[0], parts[1:], validate=False)
 
 
 def components(column: pa.Array, feature: Feature) -> list[tf.Tensor]:
@@ -37,7 +37,7 @@ def components(column: pa.Array, feature: Feature) -> list[tf.Tensor]:
     if feature.depth == 0:
         return [tf.reshape(values, [nrows, *feature.shape]) if feature.shape else values]
     if feature.depth > 1:
-        return [values, *map(tf.constant, reversed(nested_splits))]
+        return [values, *map(tf.constant, nested_splits)]
     (splits,) = nested_splits
     lengths = np.diff(splits)
     indices = np.repeat(np.stack([np.arange(nrows), -splits[:-1]], axis=1), lengths, axis=0)

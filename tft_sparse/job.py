@@ -78,6 +78,8 @@ class Job:
             cleanup.enter_context(quiet.quiet(self.verbose))
             # Beam's options may hold a file system's address, and a typo should stop the job early.
             runner = self._runner() if self.beam_args else None
+            if runner:
+                runner.require_reachable(self.input, self.output)
             earlier = None if self.transform is None else read_manifest(self.transform)
             folder = OutputFolder(self.output, self.overwrite, self.splits.names)
             cleanup.enter_context(folder)

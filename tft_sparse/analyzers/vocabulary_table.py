@@ -34,7 +34,7 @@ class Table:
         return list(range(first, len(self._files.paths)))
 
     def size(self) -> tf.Tensor:
-        return self._table.size()
+        return tf.maximum(tf.reduce_max(self._table.export()[1]), -1) + 1
 
     def lines(self, tokens: tf.Tensor, number: int) -> tf.Tensor:
         """Each token's line in the file of that number, or -1."""
@@ -114,6 +114,10 @@ class _Files(tf.__internal__.tracking.AutoTrackable):
         if self._shared:
             prefixes = [_prefix(number) for number in range(len(self.paths))]
             keys = tf.strings.join([tf.gather(prefixes, owners), keys])
+        # A table cannot be empty, so an empty one gets a key that is just as unknown as any other.
+        filler = [[0, tf.cast(tf.equal(tf.size(keys), 0), tf.int32)]]
+        keys = tf.pad(keys, filler, constant_values=tf.zeros([], self.key_dtype))
+        lines = tf.pad(lines, filler, constant_values=-1)
         fill = tf.raw_ops.LookupTableImportV2(
             table_handle=table.resource_handle, keys=keys, values=lines
         )

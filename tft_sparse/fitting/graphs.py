@@ -61,7 +61,7 @@ def blank(spec: tf.TypeSpec, nrows: tf.Tensor | int) -> list[tf.Tensor]:
     if isinstance(spec, tf.SparseTensorSpec):
         return [tf.zeros([0, 2], tf.int64), values, tf.stack([nrows, 0])]
     inner_splits = [tf.zeros([1], tf.int64)] * (spec.ragged_rank - 1)
-    return [values, *inner_splits, tf.zeros([nrows + 1], tf.int64)]
+    return [values, tf.zeros([nrows + 1], tf.int64), *inner_splits]
 
 
 def arguments(

@@ -67,11 +67,12 @@ class Trace:
         _check_distinct_files(upstream.named_assets(self.graph))
 
     def _constant(self, result: Result) -> tf.Tensor:
-        value = result.value
-        if result.is_file and not files.is_local(path := tf.compat.as_str(value)):
-            folder = tempfile.mkdtemp(dir=self._scratch.name)
-            files.copy(path, value := files.join(folder, path.rsplit("/", 1)[-1]))
-        return tf.constant(value, result.dtype)
+        value = tf.constant(result.value, result.dtype)
+        if not result.is_file or files.is_local(path := value.numpy().decode()):
+            return value
+        copy = files.join(tempfile.mkdtemp(dir=self._scratch.name), path.rsplit("/", 1)[-1])
+        files.copy(path, copy)
+        return tf.constant(copy)
 
     def _check_same_analyzers(self, results: Mapping[str, Result], *, complete: bool) -> None:
         """Results are matched to analyzers by order, so another order would swap them silently."""
