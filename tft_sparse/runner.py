@@ -1,16 +1,19 @@
 """Beam's options and runners."""
 
 import argparse
+import contextlib
 import difflib
 import os
 import re
-from collections.abc import Callable, Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
 
 import apache_beam as beam
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options import pipeline_options
-from apache_beam.runners.runner import PipelineState
+from apache_beam.runners.runner import PipelineResult, PipelineState
 
+from tft_sparse import files, shipping
 from tft_sparse.errors import Error
 from tft_sparse.upstream_beam import option_parser
 
@@ -34,7 +37,8 @@ class Runner:
             raise Error("DaskRunner loses TFT's outputs without an error. Use another runner.")
         # Beam's own default, DirectRunner, would download a binary.
         self.is_local = name in ("fnapi", "direct", "switchingdirect")
-        _refuse_unknown(arguments, job_server=not self.is_local and name != "dataflow")
+        self._is_dataflow = name == "dataflow"
+        _refuse_unknown(arguments, job_server=not self.is_local and not self._is_dataflow)
         direct = self.options.view_as(pipeline_options.DirectOptions)
         if self.is_local:
             standard.runner = _LOCAL
@@ -52,21 +56,55 @@ class Runner:
         stated = int(known.get("parallelism") or 0)
         return stated if stated > 0 else _CLUSTER_WORKERS
 
+    def require_reachable(self, *paths: str) -> None:
+        """Other clusters may mount the launcher's disk, but Dataflow never does."""
+        for path in paths if self._is_dataflow else ():
+            if files.is_local(path):
+                raise Error(f"Dataflow's workers cannot see {path}. Use a gs:// path.")
+
     def execute(self, build: Callable[[beam.Pipeline], None]) -> None:
-        pipeline = beam.Pipeline(options=self.options)
-        build(pipeline)
-        try:
-            state = pipeline.run().wait_until_finish()
-        except Error as error:
-            raise Error(re.sub(r" \[while running .*", "", str(error))) from None
-        except RuntimeError as error:
-            # From another process, only the text of a traceback comes back.
-            pattern = r"tft_sparse\.errors\.Error: (.*?)(?: ?\[while running|\n\n|\Z)"
-            if found := re.search(pattern, str(error), re.DOTALL):
-                raise Error(found[1].strip()) from None
-            raise
+        with self._shipping():
+            pipeline = beam.Pipeline(options=self.options)
+            build(pipeline)
+            try:
+                state = _wait(pipeline.run())
+            except Error as error:
+                raise Error(re.sub(r" \[while running .*", "", str(error))) from None
+            except Exception as error:
+                # From another process, only the text of a traceback comes back.
+                pattern = r"tft_sparse\.errors\.Error: (.*?)(?: ?\[while running|\n\n|\Z)"
+                if found := re.search(pattern, str(error), re.DOTALL):
+                    raise Error(found[1].strip()) from None
+                raise
+        if self.options.view_as(pipeline_options.TestOptions).dry_run and self._is_dataflow:
+            raise Error("Dry run: the job graph was built, but nothing was launched or written.")
         if state != PipelineState.DONE:
             raise Error(f"The Beam job ended in the state {state}, so nothing was written.")
+
+    @contextlib.contextmanager
+    def _shipping(self) -> Iterator[None]:
+        """Sends the launcher's copy of this package to workers that install what they are sent."""
+        setup = self.options.view_as(pipeline_options.SetupOptions)
+        given = setup.extra_packages or []
+        if self.is_local or any(os.path.basename(p).startswith("tft_sparse-") for p in given):
+            yield
+            return
+        with tempfile.TemporaryDirectory(prefix="tft_sparse-") as scratch:
+            setup.extra_packages = [shipping.build_wheel(scratch), *given]
+            try:
+                yield
+            finally:
+                setup.extra_packages = given
+
+
+def _wait(result: PipelineResult) -> str:
+    """A cluster would carry on after Ctrl-C, at a cost, with nobody left to commit its work."""
+    try:
+        return result.wait_until_finish()
+    except KeyboardInterrupt:
+        with contextlib.suppress(Exception):
+            result.cancel()
+        raise
 
 
 def _refuse_unknown(arguments: Sequence[str], job_server: bool) -> None:

@@ -8,7 +8,9 @@ import venv
 
 import pytest
 
+from tests.clusters.jobs import arguments, write_input, written
 from tests.clusters.servers import serving
+from tft_sparse.cli import main
 
 ROOT = pathlib.Path(__file__).parents[2]
 
@@ -60,3 +62,17 @@ def wheel_only(tmp_path_factory):
     where = ["python", "-c", "import tft_sparse; print(tft_sparse.__file__)"]
     assert subprocess.check_output(where, env=environment, cwd=folder).startswith(bytes(packages))
     return environment
+
+
+@pytest.fixture(scope="session")
+def folder(tmp_path_factory):
+    """Holds the job's input and its preprocessing file."""
+    write_input(path := tmp_path_factory.mktemp("job"))
+    return path
+
+
+@pytest.fixture(scope="session")
+def expected(folder):
+    """What one thread writes."""
+    assert main(arguments(folder, folder / "one thread", "--direct_num_workers=1")) == 0
+    return written(folder / "one thread")

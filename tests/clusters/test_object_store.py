@@ -1,8 +1,16 @@
+import os
+import subprocess
+import time
+
 import pytest
 
+from tests.clusters.jobs import arguments, written
+from tests.clusters.servers import started, wait_until
 from tests.records.outputs import contents, publish, stage
 from tft_sparse import files
+from tft_sparse.cli import main
 from tft_sparse.errors import Error
+from tft_sparse.records import layout
 from tft_sparse.records.folder import OutputFolder
 from tft_sparse.records.verify import verify
 
@@ -37,3 +45,24 @@ def test_a_mistyped_key_is_refused_at_the_start(s3, monkeypatch):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "mistyped")
     with pytest.raises(Error, match=r"Cannot write to s3://bucket/out.*403"):
         OutputFolder(f"{s3}/out").__enter__()
+
+
+def test_the_job_reads_and_writes_s3_straight_after_a_sigkill(s3, folder, expected, wheel_only):
+    output = f"{s3}/job"
+    for entry in files.walk(f"{folder}/in"):
+        files.copy(entry.path, f"{s3}/in/{os.path.basename(entry.path)}")
+    job = arguments(folder, output, input=f"{s3}/in")
+    environment = {**os.environ, "PATH": wheel_only["PATH"]}
+
+    with started(["tft-sparse", *job], env=environment) as killed:
+        staging = f"{output}/{layout.WORK}/staging"
+        wait_until(lambda: time.sleep(1) or files.walk(staging) or killed.poll() is not None)
+        assert killed.poll() is None
+    with pytest.raises(Error, match="not a finished output"):
+        verify(output)
+
+    assert main(job) == 0
+    assert written(output) == expected
+    assert files.walk(f"{output}/{layout.WORK}") == []
+    # A new process has no Beam options yet.
+    subprocess.run(["tft-sparse", "verify", output], env=environment, check=True)

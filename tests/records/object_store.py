@@ -49,6 +49,10 @@ class ObjectStore(FileSystem):
     def exists(self, path):
         return path in OBJECTS
 
+    def metadata(self, path):
+        content, modified = OBJECTS[path]
+        return FileMetadata(path, len(content), modified)
+
     def rename(self, sources, destinations):
         for source, destination in zip(sources, destinations, strict=True):
             store(destination, OBJECTS[source][0])
