@@ -10,7 +10,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tft_sparse import rows, scalars
+from tft_sparse import precision, rows, scalars
 from tft_sparse.checks import after, refuse
 from tft_sparse.errors import Error
 from tft_sparse.partitions import Partition
@@ -40,6 +40,7 @@ def pair(named: Mapping[str, Any], *, spread_scalars: bool = True) -> list[Rows]
     beside_floats = all(each.values.dtype == tf.float32 for each in features.values())
     for name, x in named.items():
         if name not in given:
+            x = x if spread_scalars else precision.unrounded(x)
             value = scalars.to_tensor(x, name, beside_floats=beside_floats)
             if spread_scalars:
                 value = tf.fill(tf.shape(model.values, out_type=tf.int64), value)

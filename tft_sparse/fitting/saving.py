@@ -21,6 +21,7 @@ from tft_sparse.records import manifest, parsing
 
 MODEL = tft.TFTransformOutput.TRANSFORM_FN_DIR
 METADATA = tft.TFTransformOutput.TRANSFORMED_METADATA_DIR
+_ASSET_MAP = files.join(METADATA, tft.TFTransformOutput.ASSET_MAP)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,6 +51,11 @@ def save(trace: Trace, folder: str) -> Fitted:
 
 def copy_stock(model: str, schema: Any, asset_map: Mapping[str, str], folder: str) -> Fitted:
     """Saves what `tft_beam.AnalyzeDataset` or `ReadTransformFn` gave."""
+    output = model.rsplit("/", 1)[0]
+    if files.exists(files.join(output, manifest.NAME)):
+        return copy_earlier(output, manifest.read_manifest(output), folder)
+    if files.exists(path := files.join(output, _ASSET_MAP)):
+        asset_map = json.loads(files.read(path))
     with tempfile.TemporaryDirectory(prefix="tft_sparse-") as scratch:
         _copy_tree(model, files.join(scratch, MODEL))
         fitted = _complete(scratch, schema, asset_map, {})
@@ -81,8 +87,7 @@ def _complete(
     upstream.write_metadata(tft.DatasetMetadata(schema), files.join(folder, METADATA))
     vocabularies = _vocabularies(folder, filenames, applied)
     asset_map = {name: os.path.basename(known.path) for name, known in vocabularies.items()}
-    asset_map_path = files.join(folder, METADATA, tft.TFTransformOutput.ASSET_MAP)
-    files.write(asset_map_path, json.dumps(asset_map).encode())
+    files.write(files.join(folder, _ASSET_MAP), json.dumps(asset_map).encode())
     features = parsing.describe(upstream.feature_spec(schema), upstream.id_ranges(schema))
     return Fitted(folder, features, vocabularies)
 
