@@ -105,7 +105,7 @@ def test_refused_while_tracing(call, message):
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda x: coo.annotate(x, [2, 2]), r"entry at \[1, 1, 2\], outside the shape \[4, 2, 2\]"),
+        (lambda x: coo.annotate(x, [2, 2]), r"index 2 on axis 2, outside the shape \[4, 2, 2\]"),
         (lambda x: coo.divide(x, tensor({}), on_zero="error"), r"zero or absent at \[1, 1, 2\]"),
         (lambda x: coo.add(x, tensor({}, (5, 2, 3))), "`x` has 4 rows but `y` has 5"),
         (lambda x: coo.from_lists([[[1, 1]]], [[5, 6]], [2]), r"two entries at \[0, 1\]"),

@@ -87,6 +87,10 @@ class Partition:
     def dense_shape(self) -> tf.Tensor:
         return tf.stack([self.nrows, self.width])
 
+    def has(self, form: str) -> bool:
+        """Whether this form was given, and so costs nothing."""
+        return form in self._given
+
     def select(self, chosen: tf.Tensor) -> "Partition":
         """The rows that remain of the values at the ascending indices `chosen`."""
         return Partition(splits=tf.searchsorted(chosen, self.splits, out_type=tf.int64))
@@ -101,14 +105,6 @@ def ranges(starts: tf.Tensor | int, limits: tf.Tensor) -> tf.Tensor:
     starts = tf.convert_to_tensor(starts, tf.int64)
     step = tf.constant(1, tf.int64)
     return tf.raw_ops.RaggedRange(starts=starts, limits=limits, deltas=step).rt_dense_values
-
-
-def splice(source: tf.Tensor, pieces: Sequence[tuple[tf.Tensor, tf.Tensor]]) -> tf.Tensor:
-    """Row after row, that row's `source[start:limit]` from each (starts, limits) piece in turn."""
-    starts, limits = (
-        tf.reshape(tf.stack(bounds, axis=1), [-1]) for bounds in zip(*pieces, strict=True)
-    )
-    return tf.gather(source, ranges(starts, limits))
 
 
 def remember(tensor: tf.SparseTensor, partition: Partition) -> None:

@@ -1,5 +1,7 @@
 """Sparse tensors whose positions mean something: their mark, and their canonical order."""
 
+import functools
+
 import tensorflow as tf
 
 from tft_sparse.checks import after, refuse
@@ -18,20 +20,27 @@ def marked_shape(tensor: tf.SparseTensor) -> tf.Tensor | None:
 
 def ordered(tensor: tf.SparseTensor, argument: str) -> tf.SparseTensor:
     """`tensor` in row-major order. Entries outside its shape, or at one position, are refused."""
-    outside = (tensor.indices < 0) | (tensor.indices >= tensor.dense_shape)
+    # Ops along an axis as short as an entry's coordinates are slow, hence the transpose.
+    axes = tf.transpose(tensor.indices)
+    least, greatest = tf.reduce_min(axes, axis=1), tf.reduce_max(axes, axis=1)
     zero = refuse(
-        tf.reduce_any(outside, axis=1),
-        f"`{argument}` has an entry at [{{}}], outside the shape [{{}}]. "
+        (least < 0) | (greatest >= tensor.dense_shape),
+        f"`{argument}` has index {{}} on axis {{}}, outside the shape [{{}}]. "
         "Give a larger shape, or drop the entry.",
-        lambda first: [spell(tf.gather(tensor.indices, first)), spell(tensor.dense_shape)],
+        lambda axis: [
+            tf.gather(tf.where(least < 0, least, greatest), axis),
+            axis,
+            spell(tensor.dense_shape),
+        ],
     )
     indices, values = tf.raw_ops.SparseReorder(
         input_indices=after(zero, tensor.indices),
         input_values=tensor.values,
         input_shape=tensor.dense_shape,
     )
+    repeats = tf.unstack(tf.equal(indices[1:], indices[:-1]), num=tensor.shape.rank or 2, axis=1)
     zero = refuse(
-        tf.reduce_all(tf.equal(indices[1:], indices[:-1]), axis=1),
+        functools.reduce(tf.logical_and, repeats),
         f"`{argument}` has two entries at [{{}}]. Give each value a position of its own.",
         lambda first: [spell(tf.gather(indices, first))],
     )

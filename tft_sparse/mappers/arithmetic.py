@@ -130,8 +130,13 @@ def quotients(x: tf.Tensor, y: tf.Tensor, on_zero: Scalar) -> tuple[tf.Tensor, t
     """`x / y` as float32 with a numeric `on_zero` applied, and where `y` is zero."""
     x, y = rows.numbers(x, "x"), rows.numbers(y, "y")
     dtype = tf.float32 if x.dtype == y.dtype == tf.float32 else tf.float64
-    values = tf.cast(tf.cast(x, dtype) / tf.cast(y, dtype), tf.float32)
-    by_zero = tf.equal(y, 0)
+    dividends, divisors, by_zero = tf.cast(x, dtype), tf.cast(y, dtype), tf.equal(y, 0)
+    if isinstance(on_zero, int | float) and on_zero == 0:  # The default takes fewer passes.
+        values = tf.math.divide_no_nan(dividends, divisors)
+        if x.dtype.is_floating:
+            values = tf.where(tf.math.is_nan(dividends), dividends, values)
+        return tf.cast(values, tf.float32), by_zero
+    values = tf.cast(dividends / divisors, tf.float32)
     if isinstance(on_zero, str) or on_zero is None:
         if on_zero not in ("drop", "error"):
             raise Error(f'`on_zero` is {on_zero!r}. Pass a number, "drop" or "error".')

@@ -2,12 +2,14 @@
 
 import dataclasses
 
+import numpy as np
 import tensorflow as tf
 
 from tft_sparse import ids, pairing, positional, rows, scalars
 from tft_sparse.checks import public, refuse
 from tft_sparse.errors import Error
-from tft_sparse.partitions import Partition, ranges, splice
+from tft_sparse.mappers import moves
+from tft_sparse.partitions import Partition
 from tft_sparse.rows import Feature, Kind, Rows
 from tft_sparse.scalars import Scalar
 
@@ -60,11 +62,11 @@ def pad(x: Feature, length: Scalar, *, value: Scalar | None = None, side: str = 
     [[0, 1, 0], [-1, -1], [7, -1]]
     """
     lists = rows.read(x)
-    _, length = scalars.length(length)
-    partition = lists.partition
-    padded = _padded(lists, partition.starts, partition.ends, length, value, side)
-    lengthened = Partition(lengths=tf.maximum(partition.lengths, length))
-    return padded.with_partition(padded.values, lengthened).to_tensor()
+    values = rows.writable(lists.values)
+    filler = _filler(value, values, "value")
+    padded = _padded((values, lists.partition), scalars.length(length)[1], filler, side)
+    id_range = ids.widened(lists.id_range, filler)
+    return lists.with_values(values, id_range).with_partition(*padded).to_tensor()
 
 
 @public
@@ -75,9 +77,8 @@ def truncate(x: Feature, length: Scalar, *, keep: str = "first") -> Feature:
     [[3, 4], [], [5]]
     """
     lists = rows.read(x)
-    starts, ends, kept = _window(lists.partition, scalars.length(length)[1], keep)
-    values = tf.gather(lists.values, ranges(starts, ends))
-    return lists.with_partition(values, Partition(lengths=kept)).to_tensor()
+    kept = _truncated((lists.values, lists.partition), scalars.length(length)[1], keep)
+    return lists.with_partition(*kept).to_tensor()
 
 
 @public
@@ -96,10 +97,16 @@ def to_dense(
     """
     lists = rows.read(x)
     width, length = scalars.length(length)
-    starts, ends, _ = _window(lists.partition, length, keep)
-    padded = _padded(lists, starts, ends, length, value, side)
-    matrix = tf.reshape(padded.values, [lists.partition.nrows, width])
-    return ids.with_id_range(matrix, padded.id_range)
+    kept = rows.writable(lists.values), lists.partition
+    filler = _filler(value, kept[0], "value")
+    if (side, keep) != ("right", "first"):
+        kept = _truncated(kept, length, keep)
+    if side == "right":
+        values = moves.to_matrix(kept, length, filler)
+    else:
+        values, _ = _padded(kept, length, filler, side)
+    matrix = tf.reshape(values, [lists.partition.nrows, width])
+    return ids.with_id_range(matrix, ids.widened(lists.id_range, filler))
 
 
 @public
@@ -122,15 +129,21 @@ def from_dense(
     if (lengths is None) == (padding is None):
         raise Error("Pass exactly one of `lengths` and `padding`, to say where each row ends.")
     lists = rows.read(x)
-    if lists.kind is not Kind.DENSE and not isinstance(x, list | tuple):
+    if (
+        isinstance(x, list | tuple)
+        and not any(map(tf.is_tensor, x))
+        and len(set(map(np.size, x))) == 1
+    ):
+        lists = rows.read(tf.reshape(lists.values, np.shape(x)))
+    if lists.kind is not Kind.DENSE:
         raise Error(f"`x` is {lists.kind.name.lower()} already. Pass a dense tensor.")
     if padding is None:
-        kept = _given_lengths(lists, lengths)
+        counts = _given_lengths(lists, lengths)
     else:
-        kept = _unpadded_lengths(lists, padding, side)
-    starts, ends, _ = _window(lists.partition, kept, "first" if side == "right" else "last")
-    values = tf.gather(lists.values, ranges(starts, ends))
-    return Rows(values, Partition(lengths=kept), Kind.SPARSE, id_range=lists.id_range).to_tensor()
+        counts = _unpadded_lengths(lists, padding, side)
+    keep = "first" if side == "right" else "last"
+    kept = _truncated((lists.values, lists.partition), counts, keep)
+    return lists.with_partition(*kept).to_tensor()
 
 
 @public
@@ -158,40 +171,32 @@ def mask(x: Feature, length: Scalar, *, side: str = "right") -> tf.Tensor:
     return tf.reshape(tf.cast(real, tf.int64), [partition.nrows, width])
 
 
-def _window(
-    partition: Partition, length: tf.Tensor, keep: str
-) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """Where each row's kept values start and end, and how many they are."""
+def _truncated(lists: moves.Lists, length: tf.Tensor, keep: str) -> moves.Lists:
     scalars.choice(keep, "keep", "first", "last")
+    values, partition = lists
     kept = tf.minimum(partition.lengths, length)
     if keep == "first":
-        return partition.starts, partition.starts + kept, kept
-    return partition.ends - kept, partition.ends, kept
+        return moves.windows(values, partition.starts, partition.starts + kept)
+    return moves.windows(values, partition.ends - kept, partition.ends)
 
 
-def _padded(
-    lists: Rows,
-    starts: tf.Tensor,
-    ends: tf.Tensor,
-    length: tf.Tensor,
-    value: Scalar | None,
-    side: str,
-) -> Rows:
-    """`lists` with the values of each window, padded to `length`; the caller sets the rows."""
+def _padded(lists: moves.Lists, length: tf.Tensor, filler: tf.Tensor, side: str) -> moves.Lists:
     scalars.choice(side, "side", "right", "left")
-    values = rows.writable(lists.values)
-    filler = scalars.filler(value, values.dtype, "value")
+    _, partition = lists
+    lacking = Partition(lengths=tf.maximum(length - partition.lengths, 0))
+    padding = tf.fill(lacking.splits[-1:], filler), lacking
+    parts = [lists, padding] if side == "right" else [padding, lists]
+    return moves.side_by_side(parts, partition.nrows)
+
+
+def _filler(value: Scalar | None, values: tf.Tensor, argument: str) -> tf.Tensor:
+    filler = scalars.filler(value, values.dtype, argument)
     if filler.dtype != values.dtype:
         raise Error(
-            f"`value` is {value!r}, but `x` holds ints. Pass an int, or make `x` float with "
+            f"`{argument}` is {value!r}, but `x` holds ints. Pass an int, or make `x` float with "
             "tfs.multiply(x, 1.0)."
         )
-    # One row of padding goes in front of the values, and each row takes what it lacks from it.
-    source = tf.concat([tf.fill([length], filler), values], axis=0)
-    real = (starts + length, ends + length)
-    lacking = (tf.minimum(ends - starts, length), tf.fill(tf.shape(starts), length))
-    spliced = splice(source, [real, lacking] if side == "right" else [lacking, real])
-    return lists.with_values(spliced, ids.widened(lists.id_range, filler))
+    return filler
 
 
 def _given_lengths(lists: Rows, lengths: Feature) -> tf.Tensor:
@@ -215,19 +220,12 @@ def _given_lengths(lists: Rows, lengths: Feature) -> tf.Tensor:
 
 
 def _unpadded_lengths(lists: Rows, padding: Scalar, side: str) -> tf.Tensor:
-    values, partition = rows.writable(lists.values), lists.partition
-    filler = scalars.filler(padding, values.dtype, "padding")
-    if filler.dtype != values.dtype:
-        raise Error(f"`padding` is {padding!r}, but `x` holds ints. Pass an int.")
-    real = tf.not_equal(values, filler)
-    if values.dtype.is_floating:
-        real &= ~(tf.math.is_nan(values) & tf.math.is_nan(filler))
-    # Sentinels stand in for the real value that a row of nothing but padding lacks.
-    places = tf.reshape(tf.where(real), [-1])
-    if side == "right":
-        before_end = tf.searchsorted(places, partition.ends, out_type=tf.int64)
-        last = tf.gather(tf.concat([tf.constant([-1], tf.int64), places], axis=0), before_end)
-        return tf.maximum(last + 1 - partition.starts, 0)
-    before_start = tf.searchsorted(places, partition.starts, out_type=tf.int64)
-    first = tf.gather(tf.concat([places, partition.splits[-1:]], axis=0), before_start)
-    return tf.maximum(partition.ends - first, 0)
+    matrix = tf.reshape(rows.writable(lists.values), lists.partition.dense_shape)
+    filler = _filler(padding, matrix, "padding")
+    real = tf.not_equal(matrix, filler)
+    if matrix.dtype.is_floating and (tf.is_tensor(padding) or padding != padding):
+        real &= ~(tf.math.is_nan(matrix) & tf.math.is_nan(filler))
+    width = tf.cast(lists.partition.width, tf.int32)
+    reach = tf.range(1, width + 1) if side == "right" else tf.range(width, 0, -1)
+    furthest = tf.reduce_max(tf.cast(real, tf.int32) * reach, axis=1)
+    return tf.cast(tf.maximum(furthest, 0), tf.int64)

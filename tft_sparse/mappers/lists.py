@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from tft_sparse import ids, rows
-from tft_sparse.checks import after, public
+from tft_sparse.checks import public
 from tft_sparse.errors import Error
-from tft_sparse.mappers import sorting
+from tft_sparse.mappers import moves, sorting
 from tft_sparse.pairing import pair, parallel, same_batch
-from tft_sparse.partitions import Partition, prepend, splice
+from tft_sparse.partitions import Partition, prepend
 from tft_sparse.rows import Feature, Kind, Rows
 
 
@@ -46,21 +46,17 @@ def concat(features: Sequence[Feature]) -> Feature:
         raise Error("Pass a list of features, as in concat([x, y]).")
     named = {f"features[{at}]": rows.read(x, f"features[{at}]") for at, x in enumerate(features)}
     parts = list(named.values())
-    zero = same_batch(named)
-    offset, pieces = zero, []
-    for part in parts:
-        pieces.append((part.partition.starts + offset, part.partition.ends + offset))
-        offset += tf.size(part.values, out_type=tf.int64)
-    values = splice(tf.concat(_common_type(named), axis=0), pieces)
+    nrows = parts[0].partition.nrows + same_batch(named)
+    pieces = list(zip(_common_type(named), (part.partition for part in parts), strict=True))
+    values, partition = moves.side_by_side(pieces, nrows)
     kind = max(part.kind for part in parts)
     id_range = ids.joined([part.id_range for part in parts])
     if kind is not Kind.DENSE:
-        splits = tf.add_n([after(zero, part.partition.splits) for part in parts])
-        return Rows(values, Partition(splits=splits), kind, id_range=id_range).to_tensor()
+        return Rows(values, partition, kind, id_range=id_range).to_tensor()
     width = tf.add_n([part.partition.width for part in parts])
     widths = [part.row_shape[0] if part.row_shape else 1 for part in parts]
     row_shape = (None if None in widths else sum(filter(None, widths)),)
-    partition = Partition(nrows=parts[0].partition.nrows, uniform_length=width)
+    partition = Partition(nrows=nrows, uniform_length=width)
     return Rows(values, partition, kind, row_shape, id_range=id_range).to_tensor()
 
 
@@ -120,20 +116,17 @@ def flatten(x: Feature) -> Feature:
 
 def _common_type(named: dict[str, Rows]) -> list[tf.Tensor]:
     """The values of each feature, with ints made float32 if there are floats among them."""
-    typed = {
-        name: rows.writable(each.values)
-        for name, each in named.items()
-        if not rows.untyped(each.values)
-    }
-    dtypes = {values.dtype for values in typed.values()}
-    if len(dtypes) < 2:
-        return list(typed.values()) or [tf.zeros([0])]
+    values = {name: rows.writable(each.values) for name, each in named.items()}
+    dtypes = {each.dtype for each in values.values() if not rows.untyped(each)}
+    if len(dtypes) == 1:
+        (dtype,) = dtypes
+        return [each if each.dtype == dtype else tf.zeros([0], dtype) for each in values.values()]
     if tf.string in dtypes:
-        kinds = ", ".join(f"`{name}` holds {each.dtype.name}" for name, each in typed.items())
+        kinds = ", ".join(f"`{name}` holds {each.dtype.name}" for name, each in values.items())
         raise Error(f"{kinds}. Make the numbers text with tfs.map_values(tf.as_string, x).")
     return [
-        values
-        if values.dtype.is_floating
-        else rows.exact_floats(values, f"Join `{name}` with ints only, or scale it first.")
-        for name, values in typed.items()
+        each
+        if each.dtype.is_floating
+        else rows.exact_floats(each, f"Join `{name}` with ints only, or scale it first.")
+        for name, each in values.items()
     ]

@@ -27,7 +27,9 @@ def get(x: Feature, index: Scalar, default: Scalar) -> tf.Tensor:
     place = tf.cast(place, tf.int64)
     starts, ends = lists.partition.starts, lists.partition.ends
     sources = tf.where(place < 0, ends, starts) + place
-    return _pick(lists, sources, (sources >= starts) & (sources < ends), default, "default")
+    found = tf.reshape(tf.where((sources >= starts) & (sources < ends)), [-1])
+    picked = tf.gather(lists.values, tf.gather(sources, found))
+    return _scatter(lists.with_values(picked, lists.id_range), found, default, "default")
 
 
 @public
@@ -40,14 +42,17 @@ def fill_missing(x: Feature, value: Scalar) -> tf.Tensor:
     [1.0, 2.0, 2.0]
     """
     lists = rows.read(x)
-    lengths = lists.partition.lengths
-    zero = refuse(
-        lengths > 1,
+    partition = lists.partition
+    zero = _at_most_one(
+        partition,
         "`x` has {} values in row {}, but an optional scalar has at most one. "
         "For lists, use tfs.to_dense, tfs.get or a reduction such as tfs.reduce_mean.",
-        lambda first: [tf.gather(lengths, first), first],
     )
-    return _pick(lists, lists.partition.starts, lengths > zero, value, "value", fill_nan=True)
+    if partition.has("row_ids"):
+        found = partition.row_ids
+    else:
+        found = tf.reshape(tf.where(partition.lengths), [-1])
+    return _scatter(lists, after(zero, found), value, "value", fill_nan=True)
 
 
 @public
@@ -59,8 +64,10 @@ def contains(x: Feature, value: Feature | Scalar) -> tf.Tensor:
     """
     x = rows.as_feature(x, "x")
     rows.read(x)  # Refuses lists of lists, which `pair` would take beside a scalar.
-    if not scalars.is_scalar(value):
-        value = _at_most_one(value)
+    if not scalars.is_scalar(value) and (given := rows.read(value, "value")).row_shape != ():
+        message = "`value` has {} values in row {}. Pass one value per row, say with tfs.get."
+        zero = _at_most_one(given.partition, message)
+        value = given.with_values(after(zero, given.values)).to_tensor()
     lists, wanted = pair({"x": x, "value": value}, spread_scalars=False)
     hits = tf.reshape(tf.where(_equal(lists.values, wanted.values)), [-1])
     return tf.sign(lists.partition.select(hits).lengths)
@@ -122,17 +129,18 @@ def _numbers(x: Feature) -> Rows:
     return lists.with_values(rows.numbers(lists.values, "x"), lists.id_range)
 
 
-def _at_most_one(value: Feature) -> Feature:
-    given = rows.read(value, "value")
-    if given.row_shape == ():
-        return given.values
-    lengths = given.partition.lengths
-    zero = refuse(
-        lengths > 1,
-        "`value` has {} values in row {}. Pass one value per row, say with tfs.get.",
-        lambda first: [tf.gather(lengths, first), first],
-    )
-    return given.with_values(after(zero, given.values)).to_tensor()
+def _at_most_one(partition: Partition, message: str) -> tf.Tensor:
+    """Refuses a row of several values; `message` takes their number and the row."""
+    if not partition.has("positions"):
+        lengths = partition.lengths
+        return refuse(lengths > 1, message, lambda first: [tf.gather(lengths, first), first])
+
+    def details(second_value: tf.Tensor) -> list[tf.Tensor]:
+        row = tf.gather(partition.row_ids, second_value)
+        end = tf.searchsorted(partition.row_ids, row, side="right", out_type=tf.int64)
+        return [end - second_value + 1, row]
+
+    return refuse(partition.positions > 0, message, details)
 
 
 def _equal(values: tf.Tensor, wanted: tf.Tensor) -> tf.Tensor:
@@ -191,28 +199,24 @@ def _or_default(
     return ids.with_id_range(tf.where(present, values, filler), ids.widened(id_range, filler))
 
 
-def _pick(
-    lists: Rows,
-    sources: tf.Tensor,
-    present: tf.Tensor,
-    default: Scalar,
-    argument: str,
-    *,
-    fill_nan: bool = False,
+def _scatter(
+    picked: Rows, found: tf.Tensor, default: Scalar, argument: str, *, fill_nan: bool = False
 ) -> tf.Tensor:
-    """The values at `sources`, and `default` in rows where they are not `present`."""
-    values = rows.writable(lists.values)
+    """The values of `picked` in the rows `found`, and `default` in all others."""
+    values = rows.writable(picked.values)
     filler = scalars.filler(default, values.dtype, argument)
-    # Only the rows' own values are copied, not all of `values`.
-    found = tf.reshape(tf.where(present), [-1])
-    picked = tf.gather(values, tf.gather(sources, found))
     if filler.dtype != values.dtype:
-        picked = _as_floats(picked, argument)
+        values = _as_floats(values, argument)
     elif fill_nan and values.dtype.is_floating:
-        picked = tf.where(tf.math.is_nan(picked), filler, picked)
-    places = tf.cast(present, tf.int64)
-    result = tf.gather(tf.concat([[filler], picked], axis=0), tf.cumsum(places) * places)
-    return ids.with_id_range(result, ids.widened(lists.id_range, filler))
+        values = tf.where(tf.math.is_nan(values), filler, values)
+    result = tf.raw_ops.SparseToDense(
+        sparse_indices=found,
+        output_shape=[picked.partition.nrows],
+        sparse_values=values,
+        default_value=filler,
+        validate_indices=False,
+    )
+    return ids.with_id_range(result, ids.widened(picked.id_range, filler))
 
 
 def _as_floats(values: tf.Tensor, argument: str) -> tf.Tensor:

@@ -2,6 +2,7 @@
 
 import tensorflow as tf
 
+from tft_sparse.mappers import moves
 from tft_sparse.partitions import Partition, ranges
 
 _LAST = tf.int64.min
@@ -19,13 +20,7 @@ def order(keys: tf.Tensor, partition: Partition, descending: bool) -> tf.Tensor:
     width = tf.minimum(partition.width, 3 * mean_length) + 1
     fits = lengths <= width
 
-    matrix = tf.raw_ops.RaggedTensorToTensor(
-        shape=tf.stack([nrows, width]),
-        values=priorities,
-        default_value=tf.constant(_LAST, tf.int64),
-        row_partition_tensors=[partition.splits],
-        row_partition_types=["ROW_SPLITS"],
-    )
+    matrix = moves.to_matrix((priorities, partition), width, tf.constant(_LAST, tf.int64))
     short_order = _highest_first(matrix) + tf.expand_dims(starts, 1)
 
     long = Partition(lengths=tf.where(fits, tf.constant(0, tf.int64), lengths))

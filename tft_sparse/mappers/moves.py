@@ -1,0 +1,57 @@
+"""Ways to move whole runs of values, several times faster than gathering them one by one."""
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from tft_sparse.partitions import Partition
+
+Lists = tuple[tf.Tensor, Partition]
+
+
+def windows(values: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> Lists:
+    """`values[start:end]` as each row. The windows ascend and do not overlap."""
+    bounds = tf.reshape(tf.stack([starts, ends], axis=1), [-1])
+    every_other = tf.range(0, tf.size(bounds, out_type=tf.int64), 2)
+    # Splits may not be empty, even for no rows.
+    bounds = tf.concat([bounds, tf.shape(values, out_type=tf.int64)], axis=0)
+    values, splits = _runs(values, bounds, every_other)
+    return values, Partition(splits=splits)
+
+
+def side_by_side(parts: Sequence[Lists], nrows: tf.Tensor) -> Lists:
+    """Each row of the first part, followed by the same row of every other."""
+    bounds = [parts[0][1].splits]
+    for _, partition in parts[1:]:
+        bounds.append(partition.splits + bounds[-1][-1])
+    runs = tf.reshape(tf.range(len(parts) * (nrows + 1)), [len(parts), -1])
+    order = tf.reshape(tf.transpose(runs), [-1])[: -len(parts)]
+    source = tf.concat([values for values, _ in parts], axis=0)
+    values, splits = _runs(source, tf.concat(bounds, axis=0), order)
+    return values, Partition(splits=splits[:: len(parts)], nrows=nrows)
+
+
+def to_matrix(lists: Lists, width: tf.Tensor, filler: tf.Tensor) -> tf.Tensor:
+    """Each row's first `width` values, and then `filler`."""
+    values, partition = lists
+    if partition.has("row_ids"):
+        forms = {"FIRST_DIM_SIZE": partition.nrows, "VALUE_ROWIDS": partition.row_ids}
+    else:
+        forms = {"ROW_SPLITS": partition.splits}
+    return tf.raw_ops.RaggedTensorToTensor(
+        shape=tf.stack([partition.nrows, width]),
+        values=values,
+        default_value=filler,
+        row_partition_tensors=list(forms.values()),
+        row_partition_types=list(forms),
+    )
+
+
+def _runs(values: tf.Tensor, bounds: tf.Tensor, chosen: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    (splits,), values = tf.raw_ops.RaggedGather(
+        params_nested_splits=[bounds],
+        params_dense_values=values,
+        indices=chosen,
+        OUTPUT_RAGGED_RANK=1,
+    )
+    return values, splits
