@@ -224,6 +224,11 @@ def test_python_values():
     assert lists(from_rows(rows)) == expected
 
 
+def test_a_misspelt_key_in_python_rows(tmp_path):
+    with pytest.raises(Error, match="row 1, column 'm': is not in the schema"):
+        lists(from_rows([{"m": 1}], schema=write_schema(tmp_path, n="INT64")))
+
+
 def test_serving(tmp_path):
     schema = write_schema(tmp_path, label="REQUIRED INT64", tags="REPEATED STRING", n="INT64")
     description = from_rows([], schema=schema).describe()

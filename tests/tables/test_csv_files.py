@@ -24,7 +24,9 @@ SEMICOLONS = "id;name;price\n1;Smith, Zoë;0,5\n2;;1.250\n3;Li;\n"
         CLEAN.replace("\n", ",\n"),
         "Sales in March\n\n" + CLEAN,
         "Sales in March,,\n,,\n" + CLEAN,
-        CLEAN.replace("id,name,price", " id , name , price "),
+        CLEAN.replace("id,name,price", " id ,name ,price "),
+        CLEAN.replace("1250", '"1,250.00"'),
+        "id; name; price\n1; Smith, Zoë; 0.5\n2; ; 1250\n3; Li; \n",
         CLEAN.replace("3,Li,", "id,name,price\n 3 ,Li,N/A"),
         SEMICOLONS,
         "sep=;\n" + SEMICOLONS,
@@ -47,6 +49,7 @@ def test_as_people_save_it(text, tmp_path):
             "two columns",
             {"header_line": 1, "column_names": "id,name,price"},
         ),
+        ("Who,,What\n" + CLEAN, "--header-line", {"header_line": 2}),
         (CLEAN.encode("cp1252"), "--encoding", {"encoding": "cp1252"}),
         (CLEAN.encode("utf-16"), "--encoding", {"encoding": "utf-16"}),
     ],
@@ -89,6 +92,21 @@ def test_inference_changes_no_value(tmp_path, small_parts):
     }
 
 
+@pytest.mark.parametrize("cell", ["#DIV/0!", "Total", "(4.75)", "4.75-", "\u22124", "$4", "1 250"])
+def test_a_spreadsheets_odd_cell_does_not_make_numbers_text(cell, tmp_path):
+    path = write(tmp_path / "t.csv", f"n,text\n1,a\n{cell},{cell}\n")
+    with pytest.raises(Error, match="row 3, column 'n'"):
+        read(path)
+    assert read(path, columns="text") == {"text": [[b"a"], [cell.encode()]]}
+
+
+def test_commas_in_numbers_without_semicolons(tmp_path):
+    path = write(tmp_path / "t.tsv", "a\tb\n4,27\t1.250\n3\t2\n")
+    assert read(path) == {"a": [[b"4,27"], [b"3"]], "b": [[1.25], [2.0]]}
+    with pytest.raises(Error, match="--decimal"):
+        read(write(path, "a\tb\n1,250\tx\n"))
+
+
 def test_cells_over_several_lines(tmp_path, small_parts):
     text = "n,text\n" + "".join(f'{n},"a\n""b"",\n{n}"\n' for n in range(200)) + '5,a 3" disk\n6\n'
     table = opened(write(tmp_path / "t.csv", text), max_bad_rows=1)
@@ -122,7 +140,8 @@ def test_schema(tmp_path):
     path = write(tmp_path / "t.csv", "zip,day,other\n007,1970-01-02,x\n8,,y\n")
     schema = write_schema(tmp_path, zip="REQUIRED INT64", day="DATE")
     assert read(path, schema=schema) == {"zip": [[7], [8]], "day": [[1], []]}
-    with pytest.raises(Error, match="no column 'Day'"):
-        read(path, schema=write_schema(tmp_path, zip="INT64", Day="DATE"))
+    assert read(tmp_path, schema=write_schema(tmp_path, Day="DATE")) == {"Day": [[1], []]}
+    with pytest.raises(Error, match="no column 'days'"):
+        read(path, schema=write_schema(tmp_path, zip="INT64", days="DATE"))
     with pytest.raises(Error, match="is a list"):
         read(path, schema=write_schema(tmp_path, other="REPEATED STRING"))

@@ -307,3 +307,11 @@ def test_row_groups_outside_a_part_are_not_read(tmp_path, small_parts, monkeypat
     monkeypatch.setattr(pq.ParquetFile, "iter_batches", spy)
     lists(opened(path), ["n"], workers=3)
     assert asked == [(group, "n") for group in range(25)]
+
+
+def test_repeated_long_texts_are_not_decoded_all_at_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "BATCH_BYTES", 100_000)
+    table = opened(write_parquet(tmp_path / "t.parquet", {"text": ["x" * 10_000] * 1000}))
+    before = pa.total_allocated_bytes()
+    (part,) = table.plan(["text"], 1)
+    assert max(pa.total_allocated_bytes() for _ in table.read(part, ["text"])) - before < 10**6

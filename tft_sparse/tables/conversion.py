@@ -80,7 +80,10 @@ class Converter:
             starts, lengths = leaf.offsets[0][:-1], np.diff(leaf.offsets.pop())
             leaf.values = leaf.values.take(pa.array(starts, mask=lengths == 0))
             leaf.blame(
-                {i: f"has {lengths[i]} values, not one" for i in np.flatnonzero(lengths > 1).tolist()}
+                {
+                    i: f"has {lengths[i]} values, not one"
+                    for i in np.flatnonzero(lengths > 1).tolist()
+                }
             )
         elif (source.lists, column.lists) == (0, 1):
             _drop_nulls(leaf)

@@ -29,7 +29,10 @@ class FileTable(Table):
         if fitted and not options.date_order:
             options = dataclasses.replace(options, date_order=fitted["date_order"])
         declared = declared_columns(options, fitted)
-        self._entries = entries = listing.list_files(input, exclude)
+        schema = options.schema and files.absolute(options.schema)
+        self._entries = entries = listing.list_files(
+            input, lambda path: path == schema or bool(exclude and exclude(path))
+        )
         self._root = listing.root(input)
         self._reader = formats.reader_for(entries, options, declared)
         paths = [entry.path for entry in entries]

@@ -9,7 +9,7 @@ from tft_sparse import files
 from tft_sparse.errors import Error
 
 
-def list_files(input: str, exclude: Callable[[str], bool] | None) -> list[files.Entry]:
+def list_files(input: str, exclude: Callable[[str], bool]) -> list[files.Entry]:
     """The input's files in order of path. A file named outright is never skipped."""
     if not input:
         raise Error("INPUT is empty. Name a file, a folder, a glob or a bq:// table.")
@@ -29,7 +29,7 @@ def list_files(input: str, exclude: Callable[[str], bool] | None) -> list[files.
         entries = [entry for entry in found.values() if entry]
     for folder in folders:
         entries += _below(folder)
-    kept = {entry.path: entry for entry in entries if not (exclude and exclude(entry.path))}
+    kept = {entry.path: entry for entry in entries if not exclude(entry.path)}
     if not kept:
         is_there = glob.has_magic(path) or os.path.isdir(path)
         raise Error(f"No files found at {input}." if is_there else f"{input} does not exist.")

@@ -11,6 +11,7 @@ from tft_sparse.tables.columns import Column
 from tft_sparse.tables.conversion import Block, Converter
 from tft_sparse.tables.inference import Census
 from tft_sparse.tables.options import ReadOptions
+from tft_sparse.tables.strangers import closed_schema, without_strangers
 from tft_sparse.tables.table import Table, complaint, declared_columns
 from tft_sparse.tables.values import Rules
 
@@ -28,6 +29,7 @@ class _RowTable(Table):
             super().__init__(list(census.columns()), options, Rules(coerce=False))
         else:
             super().__init__(declared, options, Rules(base64=True))
+        self._closed = closed_schema(options, declared)
         self._rows = rows
         self.rows = len(rows)
 
@@ -36,7 +38,10 @@ class _RowTable(Table):
 
     def _blocks(self, part: Any, columns: Sequence[Column]) -> Iterator[Block]:
         for start in range(0, len(self._rows), limits.BATCH_ROWS):
-            yield Block(self._rows[start : start + limits.BATCH_ROWS], _SOURCE, (start + 1).__add__)
+            block = Block(
+                self._rows[start : start + limits.BATCH_ROWS], _SOURCE, (start + 1).__add__
+            )
+            yield without_strangers(block, self._closed)
 
 
 def table_from_rows(rows: Rows, options: ReadOptions) -> Table:

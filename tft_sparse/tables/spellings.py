@@ -40,6 +40,8 @@ def parse(text: str, type: str, date_order: str | None) -> int | float | bytes:
 
 
 def _number(text: str) -> decimal.Decimal:
+    if re.fullmatch(r"-?[\d.]+,[\d.,]+", text):
+        raise Explained("has a comma; for a CSV file, pass --decimal point or --decimal comma")
     if not _NUMBER.fullmatch(text):
         raise ValueError(text)
     return decimal.Decimal(text)

@@ -91,7 +91,7 @@ class Table(abc.ABC):
                     if self._max_bad_rows
                     else "To set such rows aside, pass --max-bad-rows N."
                 )
-                raise Error(f"{complaint(chunk.rejected[0])}\n{advice}")
+                raise Error(f"{complaint(chunk.rejected[0])} {advice}")
             yield Chunk(chunk.batch.select(names), chunk.rejected) if self._max_bad_rows else chunk
 
 

@@ -1,21 +1,14 @@
-"""CSV and TSV files. Arrow splits them into cells of text; the types are settled here."""
+"""CSV and TSV files. Their cells are read as text, and typed once all have been seen."""
 
-import functools
-import re
 from collections.abc import Iterator, Sequence
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
 from tft_sparse import files
 from tft_sparse.errors import Error
-from tft_sparse.tables import limits
 from tft_sparse.tables.columns import DTYPES, UNKNOWN, Column
 from tft_sparse.tables.conversion import Block
-from tft_sparse.tables.features import RejectedRow
-from tft_sparse.tables.formats import csv_layout, csv_types, lines
+from tft_sparse.tables.formats import csv_cells, csv_layout, csv_types
 from tft_sparse.tables.formats.base import Piece, Reader, reading
 from tft_sparse.tables.formats.csv_layout import Layout
 from tft_sparse.tables.values import Rules
@@ -44,41 +37,57 @@ class FormatReader(Reader):
             name: csv_types.Evidence() for each in self._layouts.values() for name in each.names
         }
         self._mark = self.options.decimal
-        semicolons = [path for path, each in self._layouts.items() if each.separator == ";"]
-        mark_is_open = bool(semicolons) and not self._mark
-        if not declared or mark_is_open:
+        semicolons = any(layout.separator == ";" for layout in self._layouts.values())
+        if not declared or (semicolons and not self._mark):
             wanted = {
                 name: each
                 for name, each in evidence.items()
                 if name in (self.options.columns or [name])
                 and (not declared or (name in declared and _is_number(declared[name])))
             }
-            self.rows = sum(self._gather(entry, wanted) for entry in entries)
-            if mark_is_open:
-                self._mark = csv_types.decimal_mark(wanted, semicolons[0])
+            self._gather(entries, wanted)
+            self._mark = self._mark or csv_types.decimal_mark(wanted, entries[0].path, semicolons)
         unnamed = {name for layout in self._layouts.values() for name in layout.unnamed}
         columns = [Column((name,), each.type(self._mark)) for name, each in evidence.items()]
-        # A column that keeps to the other mark is read as it stands.
-        self._unmarked = {n for n, each in evidence.items() if self._mark not in each.fits}
+        # A column that keeps to the other mark, or needs no respelling, is read as it stands.
+        self._unmarked = {
+            name
+            for name, each in evidence.items()
+            if self._mark not in each.fits or (self._mark == "point" and "plain" in each.fits)
+        }
         return [c for c in columns if declared or c.type != UNKNOWN or c.name not in unnamed]
 
-    def _gather(self, entry: files.Entry, evidence: dict[str, csv_types.Evidence]) -> int:
-        rows = 0
-        with reading(entry.path, self.name):
-            for block in self._cells(Piece.whole(entry)):
-                batch: pa.RecordBatch = block.rows
-                rows += len(batch) + len(block.unreadable)
-                for name, cells in zip(batch.schema.names, batch.columns, strict=True):
-                    if name in evidence:
-                        evidence[name].add(cells)
-        return rows
+    def _gather(
+        self, entries: Sequence[files.Entry], evidence: dict[str, csv_types.Evidence]
+    ) -> None:
+        held: list[pa.RecordBatch] = []  # Small files are looked at together.
+
+        def examine() -> None:
+            batch = pa.concat_batches(held) if len(held) > 1 else held[0]
+            for name, cells in zip(batch.schema.names, batch.columns, strict=True):
+                if name in evidence:
+                    evidence[name].add(cells)
+            held.clear()
+
+        self.rows = size = 0
+        for entry in entries:
+            with reading(entry.path, self.name):
+                for block in self._cells(Piece.whole(entry)):
+                    batch: pa.RecordBatch = block.rows
+                    self.rows += len(batch) + len(block.unreadable)
+                    if held and (size > 1 << 20 or batch.schema != held[0].schema):
+                        examine()
+                    size = batch.get_total_buffer_size() + (size if held else 0)
+                    held.append(batch)
+        if held:
+            examine()
 
     def splits(self, entry: files.Entry) -> bool:
         layout = self._layouts.get(entry.path)
         if self.options.encoding or not layout or layout.skip_lines > _LONGEST_TITLE:
             return False
         with reading(entry.path, self.name):
-            return super().splits(entry) and not _has_quoted_newline(entry, layout)
+            return super().splits(entry) and not csv_cells.has_quoted_newline(entry, layout)
 
     def read(self, piece: Piece, columns: Sequence[Column]) -> Iterator[Block]:
         for block in self._cells(piece):
@@ -94,126 +103,9 @@ class FormatReader(Reader):
             yield Block(pa.record_batch(arrays), block.file, block.row_number, block.unreadable)
 
     def _cells(self, piece: Piece) -> Iterator[Block]:
-        path = piece.entry.path
-        if layout := self._layouts.get(path):
-            blocks = lines.blocks(piece, self.options.encoding)
-            skip = 0 if piece.start else layout.skip_lines
-            for block in _whole_records(_after(blocks, skip), layout, path):
-                if block.text.strip():
-                    yield _parse(block, layout, path)
+        if layout := self._layouts.get(piece.entry.path):
+            yield from csv_cells.read(piece, layout, self.options.encoding)
 
 
 def _is_number(column: Column) -> bool:
     return column.type in ("INT64", "FLOAT64", "NUMERIC")
-
-
-def _after(blocks: Iterator[lines.Lines], count: int) -> Iterator[lines.Lines]:
-    """The blocks without their first `count` lines."""
-    if count and (first := next(blocks, None)):
-        skipped = re.match(rb"(?:[^\r\n]*+(?:\r\n?|\n|\Z)){%d}" % count, first.text)
-        assert skipped
-        yield lines.Lines(first.text[skipped.end() :], lambda: count + 1)
-    yield from blocks
-
-
-def _well_quoted(text: bytes, layout: Layout, newlines: bool) -> int:
-    """How far the text goes before a cell whose opening quote is not closed at the cell's end."""
-    if not layout.quote or layout.quote.encode() not in text:
-        return len(text)
-    quote, inner = re.escape(layout.quote), rf"[^{re.escape(layout.separator)}\r\n]"
-    other = f"[^{quote}]" if newlines else rf"[^{quote}\n]"
-    cell = f"{quote}(?:{other}++|{quote}{quote})*+{quote}(?!{inner})"
-    match = re.match(f"(?:[^{quote}]++|(?<={inner}){quote}|{cell})*+".encode(), text)
-    assert match
-    return match.end()
-
-
-def _has_quoted_newline(entry: files.Entry, layout: Layout) -> bool:
-    blocks = lines.blocks(Piece.whole(entry), None) if layout.quote else ()
-    return any(_well_quoted(block.text, layout, False) < len(block.text) for block in blocks)
-
-
-def _whole_records(
-    blocks: Iterator[lines.Lines], layout: Layout, path: str
-) -> Iterator[lines.Lines]:
-    """Joins blocks that end inside quotes, and refuses quotes that would swallow text."""
-    quote = (layout.quote or "").encode()
-    for block in blocks:
-        text = block.text
-        while (end := _well_quoted(text, layout, True)) < len(text):
-            still_open = quote not in text[end + 1 :].replace(quote * 2, b"")
-            following = next(blocks, None) if still_open else None
-            if following is None or len(text) - end > limits.MAX_ROW_BYTES:
-                line = block.first_line() + text.count(b"\n", 0, end)
-                raise Error(
-                    f"{path}, line {line}: a cell opens with a quote but does not end with one. "
-                    "If quotes in this file are plain text, pass --quote none."
-                )
-            text += following.text
-        yield lines.Lines(text, block.first_line)
-
-
-def _parse(block: lines.Lines, layout: Layout, path: str) -> Block:
-    misshapen = False
-
-    def skip(row: object) -> str:
-        nonlocal misshapen
-        misshapen = True
-        return "skip"
-
-    table = pyarrow.csv.read_csv(
-        pa.BufferReader(block.text),
-        pyarrow.csv.ReadOptions(
-            use_threads=False, block_size=len(block.text) + 1, column_names=layout.names
-        ),
-        pyarrow.csv.ParseOptions(
-            delimiter=layout.separator,
-            quote_char=layout.quote or False,
-            newlines_in_values=True,
-            invalid_row_handler=skip,
-        ),
-        pyarrow.csv.ConvertOptions(
-            check_utf8=False,
-            column_types=dict.fromkeys(layout.names, pa.string()),
-            null_values=[""],
-            strings_can_be_null=True,
-            quoted_strings_can_be_null=False,
-        ),
-    )
-    batch = pa.record_batch([column.combine_chunks() for column in table.columns], layout.names)
-    width, kept = len(layout.names), _data_rows(batch)
-
-    @functools.cache
-    def records() -> list[csv_layout.Record]:
-        found = csv_layout.records(block.text.decode(), layout.separator, layout.quote)
-        return [record for record in found if record.cells]
-
-    @functools.cache
-    def offsets() -> list[int]:
-        return [record.first_line for record in records() if len(record.cells) == width]
-
-    unreadable = [
-        RejectedRow(
-            path,
-            block.first_line() + record.first_line,
-            None,
-            f"has {len(record.cells)} cells, not {width}",
-            record.cells,
-        )
-        for record in (records() if misshapen else ())
-        if len(record.cells) != width and not record.is_blank
-    ]
-    rows = batch if len(kept) == len(batch) else batch.take(kept)
-    return Block(rows, path, lambda index: block.first_line() + offsets()[kept[index]], unreadable)
-
-
-def _data_rows(batch: pa.RecordBatch) -> np.ndarray:
-    """The rows other than a spreadsheet's empty ones and the header's repeats in joined files."""
-    empty = np.ones(len(batch), bool)
-    header = np.full(len(batch), batch.num_columns > 1)
-    for name, cells in zip(batch.schema.names, batch.columns, strict=True):
-        if not (empty.any() or header.any()):
-            break
-        empty &= np.asarray(cells.is_null())
-        header &= np.asarray(pc.equal(cells, name).fill_null(False))
-    return np.flatnonzero(~(empty | header))

@@ -40,6 +40,8 @@ class Layout:
     unnamed: tuple[str, ...]
     """The names made up for columns that the header leaves blank."""
     skip_lines: int
+    padded: bool = False
+    """Whether a space follows each separator."""
 
 
 def records(text: str, separator: str, quote: str | None) -> Iterator[Record]:
@@ -56,7 +58,7 @@ def records(text: str, separator: str, quote: str | None) -> Iterator[Record]:
 def find(path: str, options: ReadOptions, expected: Collection[str]) -> Layout | None:
     """The file's layout; None if it is blank. `expected` are names known from a schema."""
     text = lines.head(path, options.encoding, _SAMPLE_CHARACTERS)
-    if "\0" in text[:64]:
+    if re.match("(?s)(.\0){2}|(\0.){2}", text):
         raise UnicodeDecodeError("utf-8", b"", 0, 0, "UTF-16 without a byte order mark")
     quote = None if options.quote == "none" else options.quote or '"'
     skipped = (options.header_line or 1) - 1
@@ -89,6 +91,9 @@ def find(path: str, options: ReadOptions, expected: Collection[str]) -> Layout |
     cells = [cell.strip() for cell in rows[0].cells]
     if not any(cells[width:]) and not any("".join(row.cells[len(cells) :]) for row in rows):
         cells = (cells + [""] * width)[:width]  # Separators at the end of a line.
+    # As in BigQuery, a header's letter case need not be the schema's.
+    spelt = {name.lower(): name for name in expected if name not in cells}
+    cells = [cell if cell in expected else spelt.get(cell.lower(), cell) for cell in cells]
     names = tuple(cell or f"column_{number}" for number, cell in enumerate(cells, 1))
     unnamed = tuple(name for name, cell in zip(names, cells, strict=True) if not cell)
     limits.check_features(len(names))
@@ -98,7 +103,8 @@ def find(path: str, options: ReadOptions, expected: Collection[str]) -> Layout |
                 f"{path} has two columns named {name!r}. Rename one, "
                 "or give every name with --header-line N --column-names A,B,..."
             )
-    return Layout(separator, quote, names, unnamed, skipped + rows[0].end_line)
+    padded = {cell[:1] for cell in rows[0].cells[1:]} == {" "}
+    return Layout(separator, quote, names, unnamed, skipped + rows[0].end_line, padded)
 
 
 def _width(rows: list[Record]) -> int:
@@ -142,6 +148,8 @@ def _check_header(path: str, rows: list[Record], width: int, expected: Collectio
         }
         if cell and (_NUMBER_OR_DATE.fullmatch(cell) or cell in below):
             doubt = doubt or f"{cell[:40]!r} looks like a value"
+        if index and not cell and any(below):  # pandas leaves the first column's name out.
+            doubt = doubt or f"it has no name for column {index + 1}"
     if doubt:
         line = header.first_line + 1
         raise Error(

@@ -29,6 +29,14 @@ _PATTERNS = {
 }
 
 
+_AMOUNT = r"\d[\d.,]*"
+_SPOILT = (
+    rf"#[A-Z/0]+[!?]|(?i:(grand )?total):?|\({_AMOUNT}\)|{_AMOUNT}-|-?[\x{{2212}}$€£] ?{_AMOUNT}"
+    r"|-?\d\d?\d?([ \x{a0}\x{202f}]\d\d\d)+([.,]\d+)?"
+)
+"""What spreadsheets put among numbers. Such a cell is a bad row; it does not make them text."""
+
+
 @dataclasses.dataclass
 class Evidence:
     """The spellings that every value of a column has kept to so far."""
@@ -52,6 +60,9 @@ class Evidence:
                     self.overflows = True
                 continue
             texts = texts.unique()
+            spoilt = pc.match_substring_regex(texts, f"^({_SPOILT})$")
+            if not len(texts := texts.filter(pc.invert(spoilt))):
+                continue
             self.fits = {name for name in self.fits if _all_match(texts, name)}
             marked = texts.filter(pc.match_substring_regex(texts, "[.,]"))
             self.example = (marked if len(marked) else texts)[0].as_py()
@@ -69,16 +80,20 @@ class Evidence:
             return "STRING" if self.overflows else "INT64"
         if "bool" in self.fits:
             return "BOOL"
-        if mark in self.fits:
+        if mark in self.fits and not (mark == "point" and "plain" in self.fits):
             return "INT64" if f"whole by {mark}" in self.fits else "FLOAT64"
         return "FLOAT64" if "plain" in self.fits else "STRING"
 
 
-def decimal_mark(columns: dict[str, Evidence], path: str) -> str | None:
-    """The mark of a file with semicolons between cells, which often has commas in numbers."""
+def decimal_mark(columns: dict[str, Evidence], path: str, semicolons: bool) -> str | None:
+    """The mark that the numbers use, where they show it.
+
+    Without semicolons between cells, 1.250 is an ordinary number and 4,27 may be a list.
+    """
     certain = {mark for each in columns.values() if len(each.marks) == 1 for mark in each.marks}
+    certain -= set() if semicolons else {"comma"}
     for name, evidence in columns.items():
-        has_mark = set(evidence.example or "") & set(".,")
+        has_mark = set(evidence.example or "") & set(".," if semicolons else ",")
         if len(evidence.marks) == 2 and has_mark and len(certain) != 1:
             raise Error(
                 f"{path}, column {name!r}: {evidence.example} could have a decimal mark or a "

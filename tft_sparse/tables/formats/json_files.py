@@ -4,11 +4,9 @@ Arrow parses a block of lines against the expected types. It never infers, as it
 into timestamps and large integers into floats. A block that it refuses is read as Python rows.
 """
 
-import dataclasses
 import functools
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,11 +15,12 @@ import pyarrow.json
 from tft_sparse import files
 from tft_sparse.errors import Error
 from tft_sparse.tables.columns import Column, Path, flat_name
-from tft_sparse.tables.conversion import Block, plain
+from tft_sparse.tables.conversion import Block
 from tft_sparse.tables.features import RejectedRow
 from tft_sparse.tables.formats import json_rows, lines
 from tft_sparse.tables.formats.base import Piece, Reader, reading
 from tft_sparse.tables.inference import LIST, RECORD, Census
+from tft_sparse.tables.strangers import closed_schema, without_strangers
 from tft_sparse.tables.table import complaint
 from tft_sparse.tables.values import Rules
 
@@ -84,12 +83,11 @@ class FormatReader(Reader):
                     yield block
 
     def read(self, piece: Piece, columns: Sequence[Column]) -> Iterator[Block]:
-        # As in a BigQuery load, a key that the schema lacks is a mistake, often of spelling.
-        closed = self.declared if self.options.schema and not self.options.columns else None
+        closed = closed_schema(self.options, self.declared)
         path, encoding = piece.entry.path, self.options.encoding
         if piece.is_whole and self._is_document(piece.entry):
             for block in json_rows.from_document(path, encoding):
-                yield _without_strangers(block, closed)
+                yield without_strangers(block, closed)
             return
         columns = closed or columns
         other_spellings = _other_spellings(columns)
@@ -103,7 +101,7 @@ class FormatReader(Reader):
                 quick = None
                 if not (self.declared and other_spellings and other_spellings.search(part.text)):
                     quick = _parse(part, schema, path, "error" if closed else "ignore")
-                yield quick or _without_strangers(json_rows.from_lines(part, path), closed)
+                yield quick or without_strangers(json_rows.from_lines(part, path), closed)
 
     def _is_document(self, entry: files.Entry) -> bool:
         return json_rows.is_document(entry.path, self.options.encoding)
@@ -214,38 +212,3 @@ def _count(census: Census, array: pa.Array, path: Path) -> None:
         kind = _KINDS[array.type]
     if array.null_count < len(array):
         census.counts[path][kind] += len(array) - array.null_count
-
-
-def _without_strangers(block: Block, columns: Sequence[Column] | None) -> Block:
-    """Sets aside the rows that have a key which none of `columns` accounts for."""
-    if columns is None:
-        return block
-    leaves = {column.name for column in columns}
-    records = {name[: dot.start()] for name in leaves for dot in re.finditer(r"\.", name)}
-
-    def strangers(value: Any, prefix: str) -> Iterator[str]:
-        if isinstance(value, list):
-            for item in value:
-                yield from strangers(item, prefix)
-        elif isinstance(value, dict):
-            for key, item in value.items():
-                if (name := prefix + key) in records:
-                    yield from strangers(item, f"{name}.")
-                elif name not in leaves:
-                    yield name
-
-    reason = "is not in the schema; add it there, or choose the columns to read with --columns"
-    kept, rejected = [], list(block.unreadable)
-    for index, row in enumerate(block.rows):
-        if (name := next(strangers(row, ""), None)) is None:
-            kept.append(index)
-        else:
-            rejected.append(
-                RejectedRow(block.file, block.row_number(index), name, reason, plain(row))
-            )
-    return dataclasses.replace(
-        block,
-        rows=[block.rows[index] for index in kept],
-        row_number=lambda index: block.row_number(kept[index]),
-        unreadable=rejected,
-    )

@@ -14,6 +14,7 @@ from tft_sparse.tables.columns import Column
 from tft_sparse.tables.conversion import Block
 from tft_sparse.tables.formats.base import Piece, Reader, reading
 
+_FEW_ROWS = 256
 _ENOUGH_GROUPS = 16
 """With fewer row groups than this, pieces cut through them so as to come out even."""
 
@@ -45,7 +46,7 @@ class FormatReader(Reader):
                 return
             fields = _fields(file.schema_arrow.names, columns)
             row = starts[held[0]]
-            size = _batch_size(groups[held[0]], fields)
+            size = _batch_size(file, held[0], fields)
             for batch in file.iter_batches(size, held, fields, use_threads=False):
                 low, high = max(first, row), min(last, row + len(batch))
                 if low < high:
@@ -82,13 +83,21 @@ def _row_at(position: int, size: int, starts: Sequence[int]) -> int:
     return min(starts, key=lambda start: abs(start - row)) if len(starts) > _ENOUGH_GROUPS else row
 
 
-def _batch_size(group: pq.RowGroupMetaData, fields: Sequence[str]) -> int:
-    """How many rows fit in a batch, going by a row group's metadata."""
-    if group.num_rows * group.num_columns < limits.BATCH_ROWS and group.total_byte_size < 1 << 16:
-        return max(group.num_rows, 256)
+def _batch_size(file: pq.ParquetFile, index: int, fields: Sequence[str]) -> int:
+    """How many rows fit in a batch, going by one row group."""
+    group = file.metadata.row_group(index)
+    if group.num_rows <= _FEW_ROWS and group.total_byte_size < 1 << 16:
+        return _FEW_ROWS
     wanted = {field.partition(".")[0] for field in fields}
-    size = 1
+    size, has_long_text = 1, False
     for chunk in map(group.column, range(group.num_columns)):
         if chunk.path_in_schema.partition(".")[0] in wanted:
             size += chunk.total_uncompressed_size + 12 * chunk.num_values
-    return max(1, min(limits.BATCH_ROWS, limits.BATCH_BYTES * group.num_rows // size))
+            if chunk.physical_type == "BYTE_ARRAY" and chunk.has_dictionary_page:
+                known = chunk.is_stats_set and chunk.statistics.has_min_max
+                has_long_text |= not known or len(chunk.statistics.max_raw) > 32
+    row_size = size / max(group.num_rows, 1)
+    if has_long_text:  # A dictionary stores each text once, however many rows hold it.
+        for probe in itertools.islice(file.iter_batches(16, [index], fields, use_threads=False), 1):
+            row_size = max(row_size, probe.nbytes / len(probe))
+    return max(1, min(limits.BATCH_ROWS, int(limits.BATCH_BYTES / row_size)))

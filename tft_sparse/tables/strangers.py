@@ -1,0 +1,53 @@
+"""Keys that a schema lacks. As in a BigQuery load they are mistakes, often of spelling."""
+
+import dataclasses
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from tft_sparse.tables.columns import Column
+from tft_sparse.tables.conversion import Block, plain
+from tft_sparse.tables.features import RejectedRow
+from tft_sparse.tables.options import ReadOptions
+
+
+def closed_schema(
+    options: ReadOptions, declared: Sequence[Column] | None
+) -> Sequence[Column] | None:
+    """The only columns that a row may have; None if it may have any."""
+    return declared if options.schema and not options.columns else None
+
+
+def without_strangers(block: Block, columns: Sequence[Column] | None) -> Block:
+    """Sets aside the rows that have a key which none of `columns` accounts for."""
+    if columns is None:
+        return block
+    leaves = {column.name for column in columns}
+    records = {name[: dot.start()] for name in leaves for dot in re.finditer(r"\.", name)}
+
+    def strangers(value: Any, prefix: str) -> Iterator[str]:
+        if isinstance(value, list):
+            for item in value:
+                yield from strangers(item, prefix)
+        elif isinstance(value, dict):
+            for key, item in value.items():
+                if (name := prefix + key) in records:
+                    yield from strangers(item, f"{name}.")
+                elif name not in leaves:
+                    yield name
+
+    reason = "is not in the schema; add it there, or choose the columns to read with --columns"
+    kept, rejected = [], list(block.unreadable)
+    for index, row in enumerate(block.rows):
+        if (name := next(strangers(row, ""), None)) is None:
+            kept.append(index)
+        else:
+            rejected.append(
+                RejectedRow(block.file, block.row_number(index), name, reason, plain(row))
+            )
+    return dataclasses.replace(
+        block,
+        rows=[block.rows[index] for index in kept],
+        row_number=lambda index: block.row_number(kept[index]),
+        unreadable=rejected,
+    )
