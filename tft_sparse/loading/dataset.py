@@ -13,8 +13,10 @@ from tft_sparse.records.manifest import Manifest
 from tft_sparse.records.parsing import parsing_spec
 from tft_sparse.records.verify import check_whole
 
-# Fixed, so that the order of rows does not depend on the machine.
+# Fixed, so that a seed gives the same order on every machine.
 _OPEN_SHARDS = 8
+# Passing single records between threads costs more than reading them.
+_BLOCK_ROWS = 128
 _READ_BUFFER_BYTES = 1 << 20
 _as_written = tf.autograph.experimental.do_not_convert
 
@@ -41,6 +43,7 @@ def load_dataset(
         lists: Whether lists come as `RaggedTensor`s, as left-aligned `SparseTensor`s, or dense and
             padded with 0 or "" to the batch's longest row. Positional features are always sparse.
         shuffle: Mixes the shards, and the rows within `shuffle_buffer`, anew for each epoch.
+            Otherwise rows come in the manifest's order.
         epochs: How often to go through the split; None for ever.
     """
     output = files.absolute(output)
@@ -69,18 +72,20 @@ def load_dataset(
         targets = {name: batch.pop(name) for name in labels}
         return batch, targets[label] if isinstance(label, str) else targets
 
+    def read(path: tf.Tensor) -> tf.data.Dataset:
+        compression = (manifest.compression or "").upper()
+        return tf.data.TFRecordDataset(path, compression, _READ_BUFFER_BYTES)
+
     paths = _paths(output, manifest, split)
     if shuffle:
-        paths = paths.shuffle(len(manifest.splits[split]) + 1, seed)
-    compression = (manifest.compression or "").upper()
-    records = paths.interleave(
-        _as_written(lambda path: tf.data.TFRecordDataset(path, compression, _READ_BUFFER_BYTES)),
-        cycle_length=_OPEN_SHARDS,
-        block_length=1 if shuffle else batch_size,
-        num_parallel_calls=tf.data.AUTOTUNE,
-    )
-    if shuffle:
-        records = records.shuffle(shuffle_buffer, seed)
+        blocks = paths.shuffle(len(manifest.splits[split]), seed).interleave(
+            _as_written(lambda path: read(path).batch(_BLOCK_ROWS)),
+            cycle_length=_OPEN_SHARDS,
+            num_parallel_calls=tf.data.AUTOTUNE,
+        )
+        records = blocks.unbatch().shuffle(shuffle_buffer, seed)
+    else:
+        records = paths.flat_map(_as_written(read))
     rows = sum(shard.rows for shard in manifest.splits[split])
     batches = rows // batch_size if drop_remainder else -(-rows // batch_size)
     return (

@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from tft_sparse import rows
-from tft_sparse.checks import refuse
+from tft_sparse.checks import after, refuse
 from tft_sparse.errors import Error
 from tft_sparse.loading.keys import example_keys
 from tft_sparse.tables.columns import Column
@@ -118,7 +118,7 @@ def _as_input(lists: tf.RaggedTensor, column: Column, zero: tf.Tensor) -> Any:
         size = math.prod(feature.shape)
         advice = "If it is the label, say so with load_transform's `label`."
         zero += _refuse_rows(lengths != size, column.name, f"needs {size} value(s). {advice}")
-        return tf.reshape(values, [lists.nrows() + zero, *feature.shape])
+        return tf.reshape(after(zero, values), [-1, *feature.shape])
     if not column.lists:
         zero += _refuse_rows(lengths > 1, column.name, "has several values, but takes one at most.")
     lists = tf.RaggedTensor.from_row_lengths(values, lengths + zero, validate=False)

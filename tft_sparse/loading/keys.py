@@ -93,10 +93,9 @@ def example_keys(column: Column) -> list[str]:
 
 def keys_of(serialized: tf.Tensor) -> tf.RaggedTensor:
     def field(messages: tf.Tensor, message: str, name: str) -> tf.RaggedTensor:
-        sizes, (values,) = tf.io.decode_proto(
-            messages, f"tensorflow.{message}", [name], [tf.string]
-        )
-        return tf.RaggedTensor.from_tensor(values, lengths=sizes[:, 0])
+        padded = tf.concat([messages, [""]], axis=0)  # The op refuses a batch of no messages.
+        sizes, (values,) = tf.io.decode_proto(padded, f"tensorflow.{message}", [name], [tf.string])
+        return tf.RaggedTensor.from_tensor(values[:-1], lengths=sizes[:-1, 0])
 
     # Messages merge by being joined, and one that is absent is the empty string.
     features = tf.strings.reduce_join(field(serialized, "Example", "features"), axis=1)

@@ -24,7 +24,6 @@ from tft_sparse.records.verify import check_whole
 from tft_sparse.tables.columns import Column
 
 _FOLDER = "transform_fn"
-_STATED_REASON = re.compile(r"\btfs[.\w]*: .*")
 
 
 def load_transform(
@@ -120,10 +119,8 @@ class Transform(tf.Module):
                 plan.keys.check(row, f"row {number}")
             batch = tables.batch_from_rows(plan.description, rows)
             return self._narrow(plan, batch.schema.names).from_batch(batch)
-        except tf.errors.InvalidArgumentError as error:
-            stated = _STATED_REASON.search(error.message)
-            reason = stated[0] if stated else f"The transform refused the request: {error.message}"
-            raise Error(reason.removeprefix("tfs: ")) from None
+        except (tf.errors.InvalidArgumentError, tf.errors.DataLossError) as error:
+            raise Error(_reason(error.message)) from None
 
     def export(self, model: Any, folder: str | os.PathLike[str]) -> None:
         """Saves this transform and a Keras model as one SavedModel that needs only TensorFlow.
@@ -203,6 +200,14 @@ class _Plan:
             return {n: present(outputs[n], f, self._lists) for n, f in self._features.items()}
 
         return _traced(run, graphs.flat(specs))
+
+
+def _reason(message: str) -> str:
+    """TensorFlow's message without its stack and node names."""
+    if ours := re.search(r"(?:^|string: )(tfs[.:].*)", message):
+        return ours[1].removeprefix("tfs: ")
+    cause = re.split(r"\s*\[(?:\[|Op:)", message)[0].strip().rpartition("\n")[2]
+    return f"The transform refused the request: {cause.rpartition('}} ')[2][:600]}"
 
 
 def _traced(function: Callable[..., Any], specs: Sequence[tf.TensorSpec]) -> Callable[..., Any]:

@@ -31,10 +31,14 @@ def load_vocabulary(output: str | os.PathLike[str], name: str) -> Vocabulary:
         raise Error(f"{output} has no vocabulary, and no feature of ids, named {name!r}. {advice}")
     if vocabulary.num_oov_buckets is None:
         raise Error(
-            f"No output of {output} holds ids that tft_sparse took from the vocabulary {name!r}, "
-            "so its ids are not known. Read its tokens with TFTransformOutput.vocabulary_by_name."
+            f"The ids of {name!r} are not known, as tft_sparse did not apply it with a single "
+            "num_oov_buckets. Read its tokens with TFTransformOutput.vocabulary_by_name."
         )
     tokens: list[str | None] = [None] * (1 + vocabulary.num_oov_buckets)
     stored = read_tokens(files.join(output, vocabulary.path))
     tokens += [token.decode(errors="surrogateescape") for token in stored]
+    if name in users and (id_range := manifest.features[name].id_range):
+        tokens += [None] * (
+            id_range[1] + 1 - len(tokens)
+        )  # It may be padded with an id of its own.
     return Vocabulary(tokens, len(tokens), vocabulary.num_oov_buckets)
