@@ -199,6 +199,18 @@ def test_bad_schema_files(content, message, tmp_path):
         from_rows([], schema=write(tmp_path / "schema", content))
 
 
+@pytest.mark.parametrize("large", [2**53 + 1, 2**64 - 1])
+def test_an_identifier_beside_floats_is_not_rounded(large, tmp_path):
+    write_parquet(tmp_path / "p/1.parquet", {"x": [0.5]})
+    write_parquet(tmp_path / "p/2.parquet", {"x": pa.array([large], pa.uint64())})
+    lines = write_jsonl(tmp_path / "t.jsonl", [{"x": 0.5}, {"x": 1}, {"x": large}])
+    for path in (tmp_path / "p", lines):
+        with pytest.raises(Error, match=f"{large} would be rounded"):
+            read(path)
+        assert read(path, schema=write_schema(tmp_path, x="FLOAT"))["x"][-1] == [float(large)]
+    assert read(write(tmp_path / "t.csv", f"x\n0.5\n{large}\n"))["x"][-1] == [b"%d" % large]
+
+
 def test_python_values():
     tokyo = datetime.timezone(datetime.timedelta(hours=9))
     rows = [

@@ -107,6 +107,13 @@ def test_commas_in_numbers_without_semicolons(tmp_path):
         read(write(path, "a\tb\n1,250\tx\n"))
 
 
+def test_two_separators_that_fit_equally(tmp_path):
+    path = write(tmp_path / "t.csv", "1;0,5\n2;1,5\n")
+    with pytest.raises(Error, match="--separator"):
+        read(path, column_names="a,b")
+    assert read(path, column_names="a,b", separator=";") == {"a": [[1], [2]], "b": [[0.5], [1.5]]}
+
+
 def test_cells_over_several_lines(tmp_path, small_parts):
     text = "n,text\n" + "".join(f'{n},"a\n""b"",\n{n}"\n' for n in range(200)) + '5,a 3" disk\n6\n'
     table = opened(write(tmp_path / "t.csv", text), max_bad_rows=1)

@@ -25,6 +25,7 @@ Faults = dict[int, str]
 """Why the values at these positions do not fit."""
 
 NOT_FINITE_IN_JSON = ("NaN", "Infinity", "-Infinity")
+EXACT_IN_FLOAT64 = 2**53
 _NUMBERS = ("INT64", "FLOAT64", "NUMERIC")
 _MICROSECONDS = {"s": 10**6, "ms": 10**3, "us": 1}
 
@@ -60,7 +61,8 @@ def from_arrow(values: pa.Array, type: str, rules: Rules) -> tuple[pa.Array, Fau
         if given == type or {given, type} == {"TIMESTAMP", "DATETIME"}:
             return _since_epoch(values), {}
     elif dtype == "float32" and given in _NUMBERS:
-        return _to_float32(values)
+        narrow, faults = _to_float32(values)
+        return narrow, faults if rules.coerce or given != "INT64" else _identifiers(values, values)
     elif given == type == "BOOL":
         return values.cast(pa.int64()), {}
     elif (type == "INT64" and given in _NUMBERS) or (
@@ -125,8 +127,11 @@ def _from_alike(values: list[Any], type: str, rules: Rules) -> tuple[pa.Array, F
         array = None if isinstance(sample, dict | list | tuple | np.ndarray) else pa.array(values)
     except OverflowError:  # Integers beyond int64 go by their digits.
         digits = dataclasses.replace(rules, coerce=True)
-        if rules.coerce or type in _NUMBERS:
+        if rules.coerce or type == "INT64":
             return from_arrow(pa.array(each(str)), type, digits)
+        if type in _NUMBERS:
+            capped = each(lambda number: max(-(2**63), min(number, 2**63 - 1)))
+            return _to_float32(pa.array(capped))[0], _identifiers(pa.array(capped), values)
         array = None
     except UnicodeEncodeError:  # JSON can spell half of a surrogate pair.
         array = pa.array(each(lambda text: text.encode(errors="surrogatepass")))
@@ -161,6 +166,14 @@ def _to_float32(values: pa.Array) -> tuple[pa.Array, Faults]:
         return narrow, {}
     too_large = pc.indices_nonzero(pc.and_(infinite, pc.is_finite(wide))).to_pylist()
     return narrow, {i: f"{wide[i]} is too large for float32" for i in too_large}
+
+
+def _identifiers(integers: pa.Array, shown: Any) -> Faults:
+    """Integers that even a float64 would alter are no measurements, whatever stands beside them."""
+    sizes = pc.abs(integers.cast(pa.float64(), safe=False))
+    reason = "would be rounded, as the column also holds floats; --schema can settle its type"
+    found = pc.indices_nonzero(pc.greater_equal(sizes, float(EXACT_IN_FLOAT64))).to_pylist()
+    return {index: f"{shown[index]} {reason}" for index in found}
 
 
 def _from_text(texts: pa.Array, type: str, rules: Rules) -> tuple[pa.Array, Faults]:

@@ -70,9 +70,12 @@ def find(path: str, options: ReadOptions, expected: Collection[str]) -> Layout |
         return rows[: max(len(rows) - 1, 1)] if len(text) == _SAMPLE_CHARACTERS else rows
 
     usual = "\t" if re.search(r"\.(tsv|tab)(\.gz)?$", path.lower()) else ","
-    separator = options.separator or max(
-        (usual, *_SEPARATORS), key=lambda each: _fit(sample(each), each == usual)
-    )
+    if not (separator := options.separator):
+        fits = {each: _fit(sample(each), each == usual) for each in _SEPARATORS}
+        separator = max(fits, key=fits.__getitem__)
+        rivals = [each for each in ";\t" if fits[each][0] == 1]
+        if separator == "," and rivals:  # Those commas may be decimal marks.
+            raise Error(f"{path} could have ',' or {rivals[0]!r} between cells. Pass --separator.")
     if not (rows := sample(separator)):
         if text.strip() and skipped:
             raise Error(f"{path} has nothing on or after --header-line {options.header_line}.")

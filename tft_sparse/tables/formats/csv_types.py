@@ -45,12 +45,18 @@ class Evidence:
     example: str | None = None
     has_text: bool = False
     overflows: bool = False
+    has_identifier: bool = False
+    """Whether an integer has more digits than a float keeps."""
 
     def add(self, cells: pa.Array) -> None:
         self.has_text |= cells.null_count < len(cells)
         for some in (cells[:16], cells):  # Text usually shows at once.
             if not self.fits or not len(texts := without_missing(some).drop_null()):
                 continue
+            if pc.max(pc.binary_length(texts)).as_py() >= 16:
+                self.has_identifier |= (
+                    pc.match_substring_regex(texts, r"^-?\d{16,}$").true_count > 0
+                )
             if "whole" in self.fits and _all_match(texts, "whole"):
                 self.fits.discard("bool")
                 self.example = self.example or texts[0].as_py()
@@ -80,6 +86,8 @@ class Evidence:
             return "STRING" if self.overflows else "INT64"
         if "bool" in self.fits:
             return "BOOL"
+        if self.has_identifier:
+            return "STRING"
         if mark in self.fits and not (mark == "point" and "plain" in self.fits):
             return "INT64" if f"whole by {mark}" in self.fits else "FLOAT64"
         return "FLOAT64" if "plain" in self.fits else "STRING"

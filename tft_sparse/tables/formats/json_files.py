@@ -22,7 +22,7 @@ from tft_sparse.tables.formats.base import Piece, Reader, reading
 from tft_sparse.tables.inference import LIST, RECORD, Census
 from tft_sparse.tables.strangers import closed_schema, without_strangers
 from tft_sparse.tables.table import complaint
-from tft_sparse.tables.values import Rules
+from tft_sparse.tables.values import EXACT_IN_FLOAT64, Rules
 
 _SAMPLE_LINES = 64
 _MOST_CELLS = 1 << 24
@@ -187,17 +187,18 @@ def _parse(block: lines.Lines, schema: pa.Schema, path: str, unexpected: str) ->
         return [offset for offset, line in enumerate(text.split(b"\n")) if line.startswith(b"{")]
 
     rows = table.combine_chunks().to_batches()[0]
-    if any(map(_has_infinity, rows.columns)):  # It may stand for a number that overflowed.
+    if any(map(_has_huge_float, rows.columns)):  # It may be an integer, or have overflowed.
         return None
     return Block(rows, path, lambda index: block.first_line() + offsets()[index])
 
 
-def _has_infinity(array: pa.Array) -> bool:
+def _has_huge_float(array: pa.Array) -> bool:
     if isinstance(array, pa.StructArray):
-        return any(map(_has_infinity, array.flatten()))
+        return any(map(_has_huge_float, array.flatten()))
     if isinstance(array, pa.ListArray):
-        return _has_infinity(array.values)
-    return isinstance(array, pa.DoubleArray) and pc.is_inf(array).true_count > 0
+        return _has_huge_float(array.values)
+    is_float = isinstance(array, pa.DoubleArray)
+    return is_float and pc.greater_equal(pc.abs(array), float(EXACT_IN_FLOAT64)).true_count > 0
 
 
 def _count(census: Census, array: pa.Array, path: Path) -> None:

@@ -13,6 +13,7 @@ from tft_sparse.tables.arrow_types import columns_of
 from tft_sparse.tables.columns import Column
 from tft_sparse.tables.conversion import Block
 from tft_sparse.tables.formats.base import Piece, Reader, reading
+from tft_sparse.tables.values import Rules
 
 _FEW_ROWS = 256
 _ENOUGH_GROUPS = 16
@@ -21,6 +22,9 @@ _ENOUGH_GROUPS = 16
 
 class FormatReader(Reader):
     name = "Parquet"
+
+    def rules(self) -> Rules:
+        return Rules(coerce=self.declared is not None)
 
     def survey(self, entries: Sequence[files.Entry]) -> list[Column]:
         schemas: dict[tuple[Column, ...], str] = {}
