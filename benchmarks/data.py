@@ -1,5 +1,6 @@
 """Seeded synthetic tables for the benchmarks."""
 
+import json
 import pathlib
 
 import numpy as np
@@ -53,3 +54,11 @@ def write_parquet(table: pa.Table, folder: pathlib.Path, file_count: int) -> Non
     step = -(-table.num_rows // file_count)
     for index in range(file_count):
         pq.write_table(table.slice(index * step, step), folder / f"{index:05}.parquet")
+
+
+def write_jsonl(table: pa.Table, folder: pathlib.Path, file_count: int) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    step = -(-table.num_rows // file_count)
+    for index in range(file_count):
+        rows = table.slice(index * step, step).to_pylist()
+        (folder / f"{index:05}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))

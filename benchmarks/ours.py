@@ -20,3 +20,11 @@ def wide(inputs: dict) -> dict:
 
 def wide_apart(inputs: dict) -> dict:
     return {name: tfs.compute_and_apply_vocabulary(x, name=name) for name, x in inputs.items()}
+
+
+def items(inputs: dict) -> dict:
+    return {"items": tfs.compute_and_apply_vocabulary(inputs["items"], name="items")}
+
+
+def z_scores(inputs: dict) -> dict:
+    return {name: tfs.scale_to_z_score(x) for name, x in inputs.items()}
