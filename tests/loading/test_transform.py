@@ -42,7 +42,7 @@ def tensors():
 
 def test_tensors_of_any_kind_eagerly_and_traced(transform, written):
     assert to_rows(transform(tensors())) == written
-    assert to_rows(tf.function(transform, autograph=False)(tensors())) == written
+    assert to_rows(tf.function(transform)(tensors())) == written
 
 
 def test_serialized_examples(transform, written):
@@ -145,7 +145,7 @@ def test_a_wrong_request_is_refused(transform, request_, message):
 )
 def test_the_checks_survive_in_a_graph(transform, request_, message):
     with pytest.raises(tf.errors.InvalidArgumentError, match=message):
-        tf.function(transform, autograph=False)(request_)
+        tf.function(transform)(request_)
 
 
 def test_an_altered_vocabulary_is_refused(shop, tmp_path):

@@ -1,5 +1,6 @@
 import collections
 import json
+import re
 
 import keras
 import numpy as np
@@ -31,6 +32,15 @@ def test_every_row_is_served_as_it_was_written(trained):
     ]
     served = to_rows(*map(tfs.load_transform(output), read(SAMPLES / "sessions.jsonl")))
     assert in_any_order(served) == in_any_order(written[0] + written[1])
+
+
+def test_the_report_describes_what_was_written(trained):
+    output = trained[0] / "records"
+    ids = tfs.load_dataset(output, "eval", batch_size=1000).get_single_element()["items"].numpy()
+    top = tfs.load_vocabulary(output, "items").tokens[2]
+    report = re.sub("(<.*?>)+", "|", (output / "report.html").read_text())
+    assert f"|Unknown tokens|0%|{(ids == 1).sum() / (ids > 0).sum():.1%}|" in report
+    assert f"|Top tokens|{top}|" in report
 
 
 def test_the_loss_is_finite_and_falls_though_some_rows_are_empty(trained):

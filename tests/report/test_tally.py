@@ -69,6 +69,8 @@ def test_the_unknown_rate_is_exact_with_many_buckets():
 def test_the_sample_of_strings_is_bounded_and_favours_no_part_of_the_input(step):
     rows = [[b"early" * 100]] * 5000 + [[b"%d" % number, b"late"] for number in range(7500)]
     sample = tallied(STRINGS, rows, step).sample
-    assert (sample.seen, sample.strings.total()) == (20_000, SAMPLE_SIZE)
-    shares = np.array([sample.strings[b"early" * 20], sample.strings[b"late"]]) / SAMPLE_SIZE
+    assert (sample.seen, len(sample.strings)) == (20_000, SAMPLE_SIZE)
+    shares = (
+        np.array([sample.strings.count(each) for each in (b"early" * 20, b"late")]) / SAMPLE_SIZE
+    )
     np.testing.assert_allclose(shares, [0.25, 0.375], atol=0.05)

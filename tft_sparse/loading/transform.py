@@ -97,6 +97,7 @@ class Transform(tf.Module):
         self._outputs = frozenset(outputs)
         self._partial = partial
 
+    @tf.autograph.experimental.do_not_convert
     def __call__(self, request: Any) -> dict[str, Any]:
         """The features of a batch, from any of these:
 

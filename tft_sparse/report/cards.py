@@ -1,5 +1,6 @@
 """One feature's part of the report: its figures by split, its row lengths and its top values."""
 
+import collections
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 
@@ -91,7 +92,7 @@ def _histogram(column: Column) -> Iterator[Markup]:
     if column.rows == 0:
         return
     if not column.feature.shape:
-        yield tag("h4", "One value in every row")
+        yield tag("h4", "Every row has length 1")
         return
     title = "Row lengths"
     if column.blanks and column.holds_ids:
@@ -144,8 +145,8 @@ def _top_values(column: Column, manifest: Manifest, tokens: Tokens) -> Iterator[
             title += f", among the vocabulary's first {COUNTED // 1000 * 1000:,}"
     elif column.feature.dtype == "string":
         sample = column.sample
-        top = [*sorted(sample.strings.items(), key=lambda item: (-item[1], item[0]))[:_TOP]]
-        total = sample.strings.total()
+        top = [*collections.Counter(sorted(sample.strings)).most_common(_TOP)]
+        total = len(sample.strings)
         title += f", in a sample of {total:,}" if total < sample.seen else ""
     elif column.all_counted:
         top = [(f"{value}", times) for value, times in figures.most_common(column.counts, _TOP)]

@@ -1,8 +1,6 @@
 """Counts of the written values, taken batch by batch, in bounded memory."""
 
-import collections
 import math
-import random
 from collections.abc import Mapping
 
 import numpy as np
@@ -136,36 +134,30 @@ class Sample:
     """A uniform sample of strings, each cut to `SAMPLE_BYTES`. It holds all while they are few."""
 
     def __init__(self) -> None:
-        self.strings: collections.Counter[bytes] = collections.Counter()
+        self.strings: list[bytes] = []
         self.seen = 0
 
     def add(self, strings: pa.Array) -> None:
-        wanted = self._make_room(len(strings), len(strings))
-        if wanted < len(strings):
-            chosen = random.Random(self.seen).sample(range(len(strings)), wanted)
-            strings = strings.take(np.array(chosen, np.int64))
-        self.strings.update(pc.binary_slice(strings, 0, SAMPLE_BYTES).to_pylist())
+        if len(chosen := self._make_room(len(strings), len(strings))):
+            self.strings += pc.binary_slice(strings.take(chosen), 0, SAMPLE_BYTES).to_pylist()
 
     def merge(self, other: "Sample") -> None:
-        if other.seen:
-            wanted = self._make_room(other.seen, other.strings.total())
-            self.strings += self._some(other.strings, wanted)
+        chosen = self._make_room(other.seen, len(other.strings))
+        self.strings += map(other.strings.__getitem__, chosen.tolist())
 
-    def _make_room(self, newly_seen: int, available: int) -> int:
-        """Drops strings in favour of new ones, and returns how many of those to take."""
+    def _make_room(self, newly_seen: int, available: int) -> np.ndarray:
+        """Drops strings in favour of new ones, and returns which of those to take."""
         self.seen += newly_seen
         if self.seen <= SAMPLE_SIZE:
-            return available
-        share = SAMPLE_SIZE * newly_seen / self.seen
-        wanted = min(available, int(share + random.Random(self.seen).random()))
-        if wanted:
-            self.strings = self._some(self.strings, SAMPLE_SIZE - wanted)
-        return wanted
-
-    def _some(self, strings: collections.Counter[bytes], size: int) -> collections.Counter[bytes]:
-        every = list(strings.elements())
-        order = np.random.default_rng(self.seen).permutation(len(every))
-        return collections.Counter(map(every.__getitem__, order[:size].tolist()))
+            return np.arange(available)
+        chance = np.random.default_rng(self.seen)
+        wanted = min(available, int(SAMPLE_SIZE * newly_seen / self.seen + chance.random()))
+        surplus = max(0, len(self.strings) + wanted - SAMPLE_SIZE)
+        for index in np.sort(chance.choice(len(self.strings), surplus, replace=False))[
+            ::-1
+        ].tolist():
+            del self.strings[index]
+        return chance.choice(available, wanted, replace=False)
 
 
 def bin_start(index: int) -> int:
