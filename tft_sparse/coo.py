@@ -16,6 +16,8 @@ from tft_sparse.scalars import Scalar
 
 __all__ = ["add", "annotate", "divide", "from_lists", "multiply", "to_lists"]
 
+_HIGH = 2**32
+
 
 @public
 def add(x: tf.SparseTensor, y: tf.SparseTensor) -> tf.SparseTensor:
@@ -157,15 +159,15 @@ class _Union:
             a_values=tf.range(1, x_count + 1),
             a_shape=self.dense_shape,
             b_indices=y.indices,
-            b_values=tf.bitwise.left_shift(tf.range(1, y_count + 1), 32),
+            b_values=tf.range(_HIGH, (y_count + 1) * _HIGH, _HIGH),
             b_shape=self.dense_shape,
             thresh=tf.constant(0, tf.int64),
         )
-        x_numbers = tf.bitwise.bitwise_and(numbers, 2**32 - 1)
+        x_numbers = tf.bitwise.bitwise_and(numbers, _HIGH - 1)
         y_numbers = tf.bitwise.right_shift(numbers, 32)
         self.in_x, self.in_y = x_numbers > 0, y_numbers > 0
-        self.x = tf.gather(tf.pad(rows.numbers(x.values, "x"), [[1, 0]]), x_numbers)
-        self.y = tf.gather(tf.pad(rows.numbers(y.values, "y"), [[1, 0]]), y_numbers)
+        self.x = _or_zero(rows.numbers(x.values, "x"), x_numbers)
+        self.y = _or_zero(rows.numbers(y.values, "y"), y_numbers)
 
     def result(self, values: tf.Tensor, wanted: tf.Tensor | None = None) -> tf.SparseTensor:
         indices, values = self.indices, rows.writable(values)
@@ -176,7 +178,14 @@ class _Union:
         if self.sizes is not None:
             return _annotated(tensor, self.sizes)
         tensor.set_shape([None, *self.static_shape[1:]])
+        if self.static_shape[1:].is_fully_defined():
+            _keep_positions(tensor, self.static_shape[1:].as_list())
         return tensor
+
+
+def _or_zero(values: tf.Tensor, numbers: tf.Tensor) -> tf.Tensor:
+    """The values with these numbers, counted from 1; number 0 gives a zero."""
+    return tf.gather(tf.concat([tf.zeros([1], values.dtype), values], axis=0), numbers)
 
 
 def _sparse(x: tf.SparseTensor, argument: str) -> tf.SparseTensor:
@@ -206,7 +215,12 @@ def _annotated(
     values = ids.with_id_range(tf.identity(rows.writable(x.values)), id_range)
     tensor = tf.SparseTensor(tf.identity(x.indices), values, x.dense_shape)
     positional.mark(tensor, sizes)
-    # Without TFT loaded no schema is being written, and mappers alone should not pay its import.
-    if tf.is_symbolic_tensor(values) and (tft := sys.modules.get("tensorflow_transform")):
-        tft.experimental.annotate_sparse_output_shape(tensor, sizes)
+    _keep_positions(tensor, sizes)
     return tensor
+
+
+def _keep_positions(x: tf.SparseTensor, sizes: tf.Tensor | list[int]) -> None:
+    """Without this, TFT writes a tensor of rank 2 as lists."""
+    # Without TFT loaded no schema is being written, and mappers alone should not pay its import.
+    if tf.is_symbolic_tensor(x.values) and (tft := sys.modules.get("tensorflow_transform")):
+        tft.experimental.annotate_sparse_output_shape(x, sizes)

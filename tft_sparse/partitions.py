@@ -123,7 +123,7 @@ def remembered(tensor: tf.SparseTensor) -> Partition | None:
 def of_splits(splits: tf.Tensor) -> Partition:
     """The partition of a ragged tensor: the same object for tensors that share their splits."""
     graph, partition = getattr(splits, _ATTRIBUTE, (None, None))
-    if graph is not tf.compat.v1.get_default_graph():
+    if partition is None or graph is not tf.compat.v1.get_default_graph():
         partition = Partition(splits=tf.cast(splits, tf.int64))
         if tf.is_symbolic_tensor(splits):
             setattr(splits, _ATTRIBUTE, (tf.compat.v1.get_default_graph(), partition))

@@ -5,6 +5,7 @@ import functools
 import tensorflow as tf
 
 from tft_sparse.checks import after, refuse
+from tft_sparse.partitions import prepend
 
 _ATTRIBUTE = "_tft_sparse_positional_shape"
 
@@ -20,9 +21,13 @@ def marked_shape(tensor: tf.SparseTensor) -> tf.Tensor | None:
 
 def ordered(tensor: tf.SparseTensor, argument: str) -> tf.SparseTensor:
     """`tensor` in row-major order. Entries outside its shape, or at one position, are refused."""
-    # Ops along an axis as short as an entry's coordinates are slow, hence the transpose.
-    axes = tf.transpose(tensor.indices)
-    least, greatest = tf.reduce_min(axes, axis=1), tf.reduce_max(axes, axis=1)
+    indices, values = tf.raw_ops.SparseReorder(
+        input_indices=tensor.indices, input_values=tensor.values, input_shape=tensor.dense_shape
+    )
+    # Ops on a vector per axis are several times faster than on the narrow matrix.
+    axes = tf.unstack(indices, num=tensor.shape.rank or 2, axis=1)
+    least = tf.stack([tf.reduce_min(axis, 0) for axis in axes])
+    greatest = tf.stack([tf.reduce_max(axis, 0) for axis in axes])
     zero = refuse(
         (least < 0) | (greatest >= tensor.dense_shape),
         f"`{argument}` has index {{}} on axis {{}}, outside the shape [{{}}]. "
@@ -33,13 +38,8 @@ def ordered(tensor: tf.SparseTensor, argument: str) -> tf.SparseTensor:
             spell(tensor.dense_shape),
         ],
     )
-    indices, values = tf.raw_ops.SparseReorder(
-        input_indices=after(zero, tensor.indices),
-        input_values=tensor.values,
-        input_shape=tensor.dense_shape,
-    )
-    repeats = tf.unstack(tf.equal(indices[1:], indices[:-1]), num=tensor.shape.rank or 2, axis=1)
-    zero = refuse(
+    repeats = (tf.equal(axis, prepend(-1, axis)[:-1]) for axis in axes)
+    zero += refuse(
         functools.reduce(tf.logical_and, repeats),
         f"`{argument}` has two entries at [{{}}]. Give each value a position of its own.",
         lambda first: [spell(tf.gather(indices, first))],

@@ -45,7 +45,7 @@ def length(x: Scalar, argument: str = "length") -> tuple[tf.Tensor, tf.Tensor]:
             f"tfs.max_length(x), but is {x!r}."
         )
     message = f"`{argument}` is {{}}. Pass 0 or more."
-    known = tf.get_static_value(x) if tf.is_tensor(x) else x
+    known: Any = tf.get_static_value(x) if tf.is_tensor(x) else x
     if known is not None and known < 0:
         raise Error(message.format(known))
     if not tf.is_tensor(x):

@@ -208,6 +208,11 @@ def test_dense_features_pair_up_and_keep_their_shape():
         assert lists(graph(matrix, column)) == expected
 
 
+def test_map_values_keeps_narrow_ints_whole():
+    x = ragged([[2**24 + 1, 1]], tf.int32)
+    assert lists(tfs.map_values(tf.maximum, x, 3)) == [[2**24 + 1, 3]]
+
+
 def test_negative_zero_keeps_its_sign():
     x = ragged([[-0.0]])
     for result in (tfs.pad(x, 1), tfs.unique(x), tfs.sort(x), tfs.multiply(x, 1)):

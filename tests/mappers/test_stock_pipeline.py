@@ -21,6 +21,7 @@ SPEC = {
     "clicks": tf.io.VarLenFeature(tf.int64),
     "views": tf.io.VarLenFeature(tf.int64),
     "price": tf.io.VarLenFeature(tf.float32),
+    "heights": tf.io.SparseFeature(["height"], "mass", tf.float32, [32]),
     "image": tf.io.SparseFeature(["y", "x", "channel"], "pixel", tf.float32, [32, 96, 3]),
 }
 VARIANTS = [(False, 1), (True, 100)]
@@ -59,6 +60,7 @@ def preprocessing_fn(inputs):
         "uniform": tfs.to_ragged(tf.RaggedTensor.from_tensor(tfs.to_dense(clicks, 1))),
         "image": tfs.coo.from_lists(axes, pixels, [32, 96, 3]),
         "doubled": tfs.coo.add(image, image),
+        "squared": tfs.coo.multiply(inputs["heights"], inputs["heights"]),
         "wide": tfs.coo.add(wide, wide),
     }
 
@@ -91,6 +93,7 @@ def run(tmp_path_factory):
     for number, pixels in enumerate(PIXELS):
         y, x, channel = np.array(list(pixels), np.int64).reshape(-1, 3).T
         image = {"y": y, "x": x, "channel": channel, "pixel": list(pixels.values())}
+        image |= {"height": y, "mass": image["pixel"]}
         rows.append({"row": number, **image, **{key: COLUMNS[key][number] for key in COLUMNS}})
     return run_stock(preprocessing_fn, rows, SPEC, tmp_path_factory.mktemp("stock"), VARIANTS)
 
@@ -106,6 +109,7 @@ def test_positions_are_written_and_read_back(run):
         assert entries(written["image"]) == PIXELS
         assert entries(written["doubled"]) == [{k: 2 * v for k, v in r.items()} for r in PIXELS]
         assert entries(written["wide"]) == [{(0,): 12}, {}, {(0,): 18}, {(2,): 6, (3,): 8}, {}]
+        assert entries(written["squared"]) == [{k[:1]: v * v for k, v in r.items()} for r in PIXELS]
         shapes = [lists(written[name].dense_shape) for name in ("image", "doubled", "wide")]
         assert shapes == [[5, 32, 96, 3], [5, 32, 96, 3], [5, 4]]
 
@@ -124,6 +128,7 @@ def test_the_range_of_stock_ids_is_written_under_every_name(run):
 def test_an_omitted_input_at_serving_fires_no_check(run):
     blank = tf.sparse.from_dense(tf.zeros([2, 32, 96, 3]))
     given = {"clicks": sparse([[1, 2, 3], [4, 5]]), "image": blank}
+    given["heights"] = tf.sparse.from_dense(tf.zeros([2, 32]))
     served = run[0].transform_features_layer()(given)
     assert lists(served["last"]) == [[2, 3], [4, 5]]
     assert "rate" not in served

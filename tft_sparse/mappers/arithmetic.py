@@ -84,9 +84,10 @@ def map_values(fn: Callable[..., tf.Tensor], *features: Feature | Scalar) -> Fea
     if not callable(fn) or not features:
         raise Error("Pass a function and then its features, as in map_values(tf.math.log1p, x).")
     paired = pair({f"features[{place}]": x for place, x in enumerate(features)})
+    vectors = [rows.writable(x.values) if x.values.dtype.is_integer else x.values for x in paired]
     arguments = [
-        tf.cast(each.values, tf.float32) if type(x) is float else each.values
-        for x, each in zip(features, paired, strict=True)
+        tf.cast(vector, tf.float32) if isinstance(x, float) else vector
+        for x, vector in zip(features, vectors, strict=True)
     ]
     try:
         values = fn(*arguments)
@@ -98,7 +99,6 @@ def map_values(fn: Callable[..., tf.Tensor], *features: Feature | Scalar) -> Fea
     ) as error:
         if "int64" not in str(error) or all(each.dtype != tf.int64 for each in arguments):
             raise
-        vectors = [each.values for each in paired]
         values = fn(*(x if x.dtype == tf.string else tf.cast(x, tf.float64) for x in vectors))
     if not isinstance(values, tf.Tensor) or values.shape.rank not in (1, None):
         raise Error(f"`fn` must return a vector with one value for each given, not {values!r}.")

@@ -11,7 +11,7 @@ Lists = tuple[tf.Tensor, Partition]
 
 def windows(values: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> Lists:
     """`values[start:end]` as each row. The windows ascend and do not overlap."""
-    bounds = tf.reshape(tf.stack([starts, ends], axis=1), [-1])
+    bounds = tf.reshape(tf.transpose(tf.stack([starts, ends])), [-1])
     every_other = tf.range(0, tf.size(bounds, out_type=tf.int64), 2)
     # Splits may not be empty, even for no rows.
     bounds = tf.concat([bounds, tf.shape(values, out_type=tf.int64)], axis=0)
