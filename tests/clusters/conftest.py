@@ -39,7 +39,6 @@ def s3(private_network, tmp_path_factory):
         patch.setenv("AWS_ACCESS_KEY_ID", key["accessKey"])
         patch.setenv("AWS_SECRET_ACCESS_KEY", key["secretKey"])
         patch.setenv("AWS_DEFAULT_REGION", "us-east-1")
-        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         patch.setenv("no_proxy", "127.0.0.1")
         boto3.client("s3").create_bucket(Bucket="bucket")
         yield "s3://bucket"

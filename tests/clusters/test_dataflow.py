@@ -4,16 +4,16 @@ import pathlib
 import re
 import shlex
 import socket
+from unittest import mock
 
-import google.auth
 import pytest
 from apache_beam.runners.dataflow.dataflow_runner import DataflowRunner
-from google.auth.credentials import AnonymousCredentials
 
 from tests.clusters.jobs import arguments
 from tests.records import object_store
 from tft_sparse import files
 from tft_sparse.cli import main
+from tft_sparse.runner import Runner
 
 ROOT = pathlib.Path(__file__).parents[2]
 OFFLINE = ["--dry_run=true", "--no_auth", "--experiments=disable_logging_submission_environment"]
@@ -26,8 +26,6 @@ def options(monkeypatch):
     def no_network(*_, **__):
         pytest.fail("A dry run tried to reach the network.")
 
-    # Should a Google client be made after all, it must not go looking for credentials.
-    monkeypatch.setattr(google.auth, "default", lambda **_: (AnonymousCredentials(), None))
     monkeypatch.setattr(socket, "getaddrinfo", no_network)
     monkeypatch.setattr(socket.socket, "connect", no_network)
     page = (ROOT / "docs/production.md").read_text().replace("\\\n", "")
@@ -56,6 +54,14 @@ def test_the_documented_command_builds_a_graph(folder, options, monkeypatch, cap
     (environment,) = components.environments.values()
     assert b"$IMAGE" in environment.payload
     assert any(b"tft_sparse-" in sent.role_payload for sent in environment.dependencies)
+
+
+def test_ctrl_c_cancels_the_job_on_the_cluster(options, monkeypatch):
+    launched = mock.Mock(**{"wait_until_finish.side_effect": KeyboardInterrupt})
+    monkeypatch.setattr(DataflowRunner, "run_pipeline", lambda *_: launched)
+    with pytest.raises(KeyboardInterrupt):
+        Runner(options).execute(lambda pipeline: None)
+    launched.cancel.assert_called_once()
 
 
 def test_a_local_path_is_refused_at_the_start(folder, options, tmp_path, capsys):
