@@ -1,3 +1,6 @@
+import errno
+import os
+
 import pytest
 
 from tft_sparse import files
@@ -12,6 +15,23 @@ def test_walk_follows_linked_folders_once_and_lists_broken_links(tmp_path):
     (tmp_path / "in/broken").symlink_to(tmp_path / "nowhere")
     found = [entry.path for entry in files.walk(f"{tmp_path}/in")]
     assert found == [f"{tmp_path}/in/broken", f"{tmp_path}/in/linked/rows"]
+
+
+def test_a_fresh_volume_is_an_empty_folder(tmp_path):
+    files.write(f"{tmp_path}/lost+found/#12", b"abc")
+    assert files.walk(str(tmp_path)) == []
+
+
+def test_flush_minds_a_failing_disk_but_not_one_that_cannot_flush(tmp_path, monkeypatch):
+    errors = [errno.EIO, errno.EINVAL]
+
+    def fail(_):
+        raise OSError(errors.pop(), "fsync")
+
+    monkeypatch.setattr(os, "fsync", fail)
+    files.flush([str(tmp_path)])
+    with pytest.raises(OSError):
+        files.flush([str(tmp_path)])
 
 
 def test_an_unknown_file_system_is_refused():

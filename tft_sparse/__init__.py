@@ -8,7 +8,9 @@ __version__ = "0.1.0"
 # Names load on first use, because importing TensorFlow takes seconds.
 _NAMES_BY_MODULE = {
     "errors": "Error",
-    "mappers.layout": "left_align to_ragged to_sparse pad truncate to_dense from_dense lengths mask",
+    "mappers.layout": (
+        "left_align to_ragged to_sparse pad truncate to_dense from_dense lengths mask"
+    ),
     "mappers.arithmetic": "add subtract multiply divide map_values",
     "mappers.lists": "boolean_mask concat unique sort flatten",
     "mappers.reductions": "get contains reduce_sum reduce_mean reduce_min reduce_max fill_missing",

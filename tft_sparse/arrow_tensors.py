@@ -1,5 +1,7 @@
 """Arrow arrays to eager tensors and back, with no Python object per value."""
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import tensorflow as tf
@@ -59,8 +61,8 @@ def to_vector(values: pa.Array) -> tf.Tensor:
     return cut(content, splits)
 
 
-def cut(content: pa.Buffer | np.ndarray, splits: np.ndarray) -> tf.Tensor:
-    """The byte ranges of `content` between consecutive `splits`, as a vector of strings."""
+def cut(content: Any, splits: np.ndarray) -> tf.Tensor:
+    """The byte ranges of a buffer between consecutive `splits`, as a vector of strings."""
     whole = bytes(memoryview(content).cast("B")[splits[0] : splits[-1]]) if len(content) else b""
     return tf.raw_ops.Substr(input=whole, pos=splits[:-1] - splits[0], len=np.diff(splits))
 

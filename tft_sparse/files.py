@@ -5,6 +5,7 @@ Local paths bypass Beam: importing it takes seconds that `head` and `verify` nee
 
 import contextlib
 import dataclasses
+import errno
 import functools
 import glob
 import hashlib
@@ -101,6 +102,8 @@ def _walk_disk(folder: str, ancestors: frozenset[str]) -> Iterator[Entry]:
     except (FileNotFoundError, NotADirectoryError):
         return
     for child in children:
+        if child.name == "lost+found":  # At the top of a mounted volume, and for root alone.
+            continue
         if child.is_dir():
             yield from _walk_disk(child.path, ancestors | {real})
             continue
@@ -184,6 +187,9 @@ def flush(paths: Iterable[str]) -> None:
         descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fsync(descriptor)
+        except OSError as error:
+            if error.errno != errno.EINVAL:  # Some network disks cannot flush a folder.
+                raise
         finally:
             os.close(descriptor)
 

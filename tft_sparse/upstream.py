@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import apache_beam as beam
 import tensorflow as tf
@@ -19,8 +19,8 @@ from tensorflow_transform.beam import common
 from tensorflow_transform.saved import saved_transform_io_v2
 from tensorflow_transform.tf_metadata import metadata_io, schema_utils
 
-Combiner = analyzer_nodes.Combiner
-CacheCoder = analyzer_nodes.CacheCoder
+Combiner: TypeAlias = analyzer_nodes.Combiner
+CacheCoder: TypeAlias = analyzer_nodes.CacheCoder
 TensorInfo = analyzer_nodes.TensorInfo
 GraphContext = graph_context.TFGraphContext
 

@@ -81,7 +81,7 @@ def pack(function: Callable[..., Any]) -> bytes:
         if type(module) is types.ModuleType
         and name == module.__name__
         and name not in registered
-        and str(path := vars(module).get("__file__")).endswith(".py")
+        and (path := str(vars(module).get("__file__"))).endswith(".py")
         and "site-packages" not in path
         and is_users(path)
     ]

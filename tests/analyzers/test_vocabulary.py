@@ -329,3 +329,14 @@ def test_a_token_listed_twice_is_refused(tmp_path):
     (path := tmp_path / "tokens").write_text("a\nb\na\n")
     with pytest.raises(tfs.Error, match="b'a' 2 times"):
         tfs.apply_vocabulary(ragged([["a"]]), path)
+
+
+def test_a_vocabulary_applied_in_two_ways_names_no_token_wrongly(tmp_path):
+    def function(x):
+        tokens = tfs.vocabulary(x["t"], name="t")
+        return {f"y{n}": tfs.apply_vocabulary(x["t"], tokens, num_oov_buckets=n) for n in (1, 3)}
+
+    output = run(tmp_path, {"t": [["a"]]}, function)
+    assert rows_of(output) == [{"y1": [2], "y3": [4]}]
+    with pytest.raises(tfs.Error, match="num_oov_buckets"):
+        tfs.load_vocabulary(output, "y1")

@@ -103,5 +103,6 @@ def test_a_terminal_shows_progress_and_no_noise(cli):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, tft_sparse.cli; print({'tensorflow', 'apache_beam', 'pyarrow'} & {*sys.modules})"
+    heavy = {"tensorflow", "apache_beam", "pyarrow"}
+    code = f"import sys, tft_sparse.cli; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"set()"

@@ -110,7 +110,7 @@ def _report(
         path = files.join(fitted.folder, fitted.vocabularies[name].path)
         return [] if path.endswith(".gz") else read_tokens(path, limit)
 
-    rows = []
+    rows: list[dict[str, Any]] = []
     for file in rejected:
         with files.open_read(file.path) as lines:
             rows += map(json.loads, itertools.islice(lines, _REJECTED_ROWS_SHOWN - len(rows)))

@@ -63,7 +63,8 @@ class Transformer:
         self.columns = self._saved.used_inputs
         if absent := [name for name in self.columns if name not in features]:
             raise Error(f"The transform needs columns that are not being read: {absent[:20]}.")
-        width = sum(math.prod(f.shape) for f in fitted.features.values() if f.kind == "dense")
+        dense = [name for name, feature in fitted.features.items() if feature.kind == "dense"]
+        width = sum(math.prod(self.specs[name].shape) for name in dense)
         self.batch_rows = max(1, _DENSE_VALUES_PER_BATCH // max(width, 1))
 
     def __call__(self, batch: pa.RecordBatch) -> columns.Columns:

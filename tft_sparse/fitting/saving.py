@@ -38,7 +38,9 @@ def save(trace: Trace, folder: str) -> Fitted:
         local = folder if files.is_local(folder) else scratch
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         tf.saved_model.save(trace.module, files.join(local, MODEL), signatures={}, options=options)
-        applied = dict(trace.graph.get_collection(APPLIED))
+        applied: dict[str, int | None] = {}
+        for name, buckets in trace.graph.get_collection(APPLIED):
+            applied[name] = buckets if applied.get(name, buckets) == buckets else None
         fitted = _complete(local, schema, dict(upstream.named_assets(trace.graph)), applied)
         _copy_tree(scratch, folder)
     features = {}
@@ -81,7 +83,7 @@ def _copy_tree(source: str, destination: str) -> None:
 
 
 def _complete(
-    folder: str, schema: Any, filenames: Mapping[str, str], applied: Mapping[str, int]
+    folder: str, schema: Any, filenames: Mapping[str, str], applied: Mapping[str, int | None]
 ) -> Fitted:
     """Writes the metadata beside a local SavedModel."""
     upstream.write_metadata(tft.DatasetMetadata(schema), files.join(folder, METADATA))
@@ -123,7 +125,7 @@ class _Session:
 
 
 def _vocabularies(
-    folder: str, filenames: Mapping[str, str], num_oov_buckets: Mapping[str, int]
+    folder: str, filenames: Mapping[str, str], num_oov_buckets: Mapping[str, int | None]
 ) -> dict[str, manifest.Vocabulary]:
     assets = files.join(folder, MODEL, tf.saved_model.ASSETS_DIRECTORY)
     paths = {name: files.join(assets, os.path.basename(file)) for name, file in filenames.items()}

@@ -1,6 +1,7 @@
 """Hashes of rows, for the round trip and for splits. They are stored, so they must never change."""
 
 import dataclasses
+import functools
 import hashlib
 from collections.abc import Iterable
 
@@ -29,10 +30,14 @@ def row_hashes(column: pa.Array) -> np.ndarray:
 
 def combined(named_columns: Iterable[tuple[str, pa.Array]]) -> np.ndarray:
     """A uint64 for each row of these columns, whatever their order."""
-    return mix(sum(mix(row_hashes(column) ^ _salt(name)) for name, column in named_columns))
+    return _joined(_mix(row_hashes(column) ^ _salt(name)) for name, column in named_columns)
 
 
-def mix(hashes: np.ndarray) -> np.ndarray:
+def _joined(hashes: Iterable[np.ndarray]) -> np.ndarray:
+    return _mix(functools.reduce(np.add, hashes))
+
+
+def _mix(hashes: np.ndarray) -> np.ndarray:
     """SplitMix64's finalizer: every input bit affects every output bit."""
     hashes = (hashes ^ (hashes >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
     hashes = (hashes ^ (hashes >> 27)) * np.uint64(0x94D049BB133111EB)
@@ -58,7 +63,7 @@ class Digest:
     """Does depend on it, so as to name a feature whose values merely changed rows."""
 
     def add(self, hashes: dict[str, np.ndarray]) -> None:
-        whole = mix(sum(hashes.values()))
+        whole = _joined(hashes.values())
         places = np.arange(self.rows, self.rows + len(whole), dtype=np.uint64) * 2 + 1
         self.rows += len(whole)
         self.whole_rows = (self.whole_rows + int(whole.sum())) % _MODULUS

@@ -48,7 +48,7 @@ class Vocabulary:
     path: str
     tokens: int
     num_oov_buckets: int | None
-    """None unless tft_sparse applied this vocabulary: stock ids follow other rules."""
+    """None unless tft_sparse applied this vocabulary, and always with the same number."""
 
 
 @dataclasses.dataclass(frozen=True)

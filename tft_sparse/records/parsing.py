@@ -1,14 +1,16 @@
 """Reading shards with TensorFlow's own reader and parser."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 
 from tft_sparse import files
 from tft_sparse.records.manifest import Feature
 
-Spec = tf.io.FixedLenFeature | tf.io.VarLenFeature | tf.io.RaggedFeature | tf.io.SparseFeature
+Spec: TypeAlias = (
+    tf.io.FixedLenFeature | tf.io.VarLenFeature | tf.io.RaggedFeature | tf.io.SparseFeature
+)
 
 
 def describe(specs: Mapping[str, Spec], id_ranges: Mapping[str, list[int]]) -> dict[str, Feature]:

@@ -43,7 +43,8 @@ def check_shard(shard: Shard, specs: Mapping[str, parsing.Spec]) -> None:
 def check_rows_alone(together: Columns, alone: Callable[[int], Columns], most: int) -> int:
     """Checks that up to `most` rows give the same result alone as in their batch; how many."""
     values = values_of(together)
-    sample = _sample(sum(lists.value_lengths().to_numpy() for lists in values.values()), most)
+    sizes = np.sum([lists.value_lengths().to_numpy() for lists in values.values()], axis=0)
+    sample = _sample(sizes, most)
     for row in sample:
         for name, lists in alone(row).items():
             for key, single in lists.items():
