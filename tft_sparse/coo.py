@@ -1,6 +1,5 @@
 """Sparse tensors of any rank whose positions mean something. An absent entry is zero."""
 
-import sys
 from collections.abc import Sequence
 
 import tensorflow as tf
@@ -177,9 +176,9 @@ class _Union:
         tensor = tf.SparseTensor(indices, values, self.dense_shape)
         if self.sizes is not None:
             return _annotated(tensor, self.sizes)
-        tensor.set_shape([None, *self.static_shape[1:]])
-        if self.static_shape[1:].is_fully_defined():
-            _keep_positions(tensor, self.static_shape[1:].as_list())
+        sizes = self.static_shape[1:]
+        tensor.set_shape([None, *sizes])
+        positional.keep_positions(tensor, sizes.as_list() if sizes.is_fully_defined() else None)
         return tensor
 
 
@@ -214,13 +213,5 @@ def _annotated(
 ) -> tf.SparseTensor:
     values = ids.with_id_range(tf.identity(rows.writable(x.values)), id_range)
     tensor = tf.SparseTensor(tf.identity(x.indices), values, x.dense_shape)
-    positional.mark(tensor, sizes)
-    _keep_positions(tensor, sizes)
+    positional.annotate(tensor, sizes)
     return tensor
-
-
-def _keep_positions(x: tf.SparseTensor, sizes: tf.Tensor | list[int]) -> None:
-    """Without this, TFT writes a tensor of rank 2 as lists."""
-    # Without TFT loaded no schema is being written, and mappers alone should not pay its import.
-    if tf.is_symbolic_tensor(x.values) and (tft := sys.modules.get("tensorflow_transform")):
-        tft.experimental.annotate_sparse_output_shape(x, sizes)

@@ -9,12 +9,11 @@ import errno
 import functools
 import glob
 import hashlib
-import io
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from typing import IO, Any, BinaryIO, cast
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import IO, Any, BinaryIO
 
 from tft_sparse.errors import Error
 
@@ -78,21 +77,44 @@ def exists(path: str) -> bool:
     return not is_bucket and bool(system.exists(path))
 
 
-def walk(folder: str) -> list[Entry]:
+def stat(path: str) -> Entry | None:
+    """The file at exactly this path."""
+    if not is_local(path):
+        return next((entry for entry in _stored(glob.escape(path)) if entry.path == path), None)
+    if not os.path.isfile(path):
+        return None
+    status = os.stat(path)
+    return Entry(path, status.st_size, status.st_mtime)
+
+
+def matches(pattern: str) -> list[str]:
+    """The files, and on a disk the folders, that a glob matches."""
+    if is_local(pattern):
+        return [match.rstrip("/") for match in glob.glob(pattern, recursive=True)]
+    return [entry.path for entry in _stored(pattern)]
+
+
+def walk(folder: str, skip: Callable[[str], bool] = lambda _: False) -> list[Entry]:
     """Every file below `folder`, sorted by path; none if the folder does not exist."""
     if is_local(folder):
-        entries = list(_walk_disk(folder, frozenset()))
+        entries = list(_walk_disk(folder, skip, frozenset()))
     else:
-        (found,) = _remote(folder).match([join(glob.escape(folder), "**")])
-        entries = [
-            Entry(match.path, match.size_in_bytes, match.last_updated_in_seconds)
-            for match in found.metadata_list
-            if not match.path.endswith("/")  # Consoles store such objects to stand for folders.
-        ]
+        entries = [e for e in _stored(join(glob.escape(folder), "**")) if not skip(e.path)]
     return sorted(entries, key=lambda entry: entry.path)
 
 
-def _walk_disk(folder: str, ancestors: frozenset[str]) -> Iterator[Entry]:
+def _stored(pattern: str) -> list[Entry]:
+    (found,) = _remote(pattern).match([pattern])
+    return [
+        Entry(match.path, match.size_in_bytes, match.last_updated_in_seconds)
+        for match in found.metadata_list
+        if not match.path.endswith("/")  # Consoles store such objects to stand for folders.
+    ]
+
+
+def _walk_disk(
+    folder: str, skip: Callable[[str], bool], ancestors: frozenset[str]
+) -> Iterator[Entry]:
     """Unlike os.walk, never passes over a linked folder, an unreadable one or a broken link."""
     real = os.path.realpath(folder)
     if real in ancestors:
@@ -102,10 +124,11 @@ def _walk_disk(folder: str, ancestors: frozenset[str]) -> Iterator[Entry]:
     except (FileNotFoundError, NotADirectoryError):
         return
     for child in children:
-        if child.name == "lost+found":  # At the top of a mounted volume, and for root alone.
+        # A mounted volume has this folder at its top, and only root may read it.
+        if child.name == "lost+found" or skip(child.path):
             continue
         if child.is_dir():
-            yield from _walk_disk(child.path, ancestors | {real})
+            yield from _walk_disk(child.path, skip, ancestors | {real})
             continue
         with contextlib.suppress(FileNotFoundError):
             status = child.stat(follow_symlinks=child.is_file())
@@ -124,16 +147,9 @@ def open_write(path: str) -> BinaryIO:
         os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
         return open(path, "wb")
     stream = _remote(path).create(path, compression_type="uncompressed")
-    return _S3Writer(stream.detach()) if path.startswith("s3://") else stream
+    from tft_sparse.upstream_beam import S3Writer
 
-
-class _S3Writer(io.BufferedWriter):
-    """Beam uploads an empty file, such as an empty vocabulary, in no parts, which S3 refuses."""
-
-    def close(self) -> None:
-        if not self.closed and self.tell() == 0:
-            cast(Any, self.raw)._uploader._write_to_s3(b"")
-        super().close()
+    return S3Writer(stream.detach()) if path.startswith("s3://") else stream
 
 
 def read(path: str) -> bytes:

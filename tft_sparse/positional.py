@@ -1,6 +1,7 @@
 """Sparse tensors whose positions mean something: their mark, and their canonical order."""
 
 import functools
+import sys
 
 import tensorflow as tf
 
@@ -10,9 +11,20 @@ from tft_sparse.partitions import prepend
 _ATTRIBUTE = "_tft_sparse_positional_shape"
 
 
-def mark(tensor: tf.SparseTensor, shape: tf.Tensor) -> None:
-    """Records the shape without the batch. The mark stays through `with_values`."""
-    setattr(tensor.indices, _ATTRIBUTE, shape)
+def annotate(tensor: tf.SparseTensor, sizes: tf.Tensor) -> None:
+    """Records the shape without the batch, for list functions to refuse and for TFT to write."""
+    setattr(tensor.indices, _ATTRIBUTE, sizes)
+    keep_positions(tensor, sizes)
+
+
+def keep_positions(tensor: tf.SparseTensor, sizes: tf.Tensor | list[int] | None) -> None:
+    """Without this, TFT writes a tensor of rank 2 as lists."""
+    # Without TFT loaded no schema is being written, and mappers alone should not pay its import.
+    if tf.is_symbolic_tensor(tensor.values) and (tft := sys.modules.get("tensorflow_transform")):
+        if sizes is None:
+            tft.experimental.annotate_true_sparse_output(tensor)
+        else:
+            tft.experimental.annotate_sparse_output_shape(tensor, sizes)
 
 
 def marked_shape(tensor: tf.SparseTensor) -> tf.Tensor | None:

@@ -1,4 +1,4 @@
-"""Every private TFT, tfx-bsl or Beam name that this package relies on."""
+"""Every private TensorFlow or TFT name that this package relies on."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -21,6 +21,7 @@ from tensorflow_transform.tf_metadata import metadata_io, schema_utils
 
 Combiner: TypeAlias = analyzer_nodes.Combiner
 CacheCoder: TypeAlias = analyzer_nodes.CacheCoder
+AutoTrackable: TypeAlias = tf.__internal__.tracking.AutoTrackable
 TensorInfo = analyzer_nodes.TensorInfo
 GraphContext = graph_context.TFGraphContext
 

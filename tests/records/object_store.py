@@ -1,6 +1,7 @@
 """A Beam file system in memory that acts as object stores do: no folders, no atomic rename."""
 
 import io
+import posixpath
 import time
 
 from apache_beam.io.filesystem import FileMetadata, FileSystem
@@ -35,12 +36,21 @@ class ObjectStore(FileSystem):
     def has_dirs(self):
         return False
 
+    def join(self, *parts):
+        return posixpath.join(*parts)
+
+    def split(self, path):
+        return posixpath.split(path)
+
+    def mkdirs(self, path):
+        pass
+
     def _list(self, prefix):
         for path, (content, modified) in OBJECTS.copy().items():
             if path.startswith(prefix):
                 yield FileMetadata(path, len(content), modified)
 
-    def create(self, path, compression_type):
+    def create(self, path, mime_type=None, compression_type=None):
         return Upload(path)
 
     def open(self, path, compression_type):

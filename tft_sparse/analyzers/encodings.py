@@ -4,7 +4,6 @@ from typing import Literal
 
 import numpy as np
 import tensorflow as tf
-import tensorflow_transform as tft
 
 from tft_sparse import positional, upstream
 from tft_sparse.analyzers.combining import Summary, output
@@ -108,8 +107,5 @@ def _positional(
 ) -> tf.SparseTensor:
     """As `coo.annotate`, without its sorting and checks, which these entries do not need."""
     tensor = tf.SparseTensor(indices, values, tf.stack([rows.partition.nrows, size]))
-    sizes = tf.stack([size])
-    positional.mark(tensor, sizes)
-    if not tf.executing_eagerly():
-        tft.experimental.annotate_sparse_output_shape(tensor, sizes)
+    positional.annotate(tensor, tf.stack([size]))
     return tensor

@@ -1,15 +1,17 @@
 """Tokens to ids, for vocabularies that are analyzed, still being analyzed, or read from a file."""
 
 import collections
+import contextlib
 import dataclasses
 import functools
 import numbers
 import os
+import weakref
 from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tft_sparse import upstream
+from tft_sparse import files, upstream
 from tft_sparse.analyzers import vocabulary_file, vocabulary_table
 from tft_sparse.errors import Error
 from tft_sparse.ids import IdRange
@@ -95,32 +97,30 @@ def _in_session(tokens: Rows, known: Vocabulary) -> tuple[tf.Tensor, tf.Tensor]:
 
 
 def _open_existing(path: str) -> tuple[int, vocabulary_table.Table, int]:
-    if not tf.io.gfile.exists(path) or tf.io.gfile.isdir(path):
+    if (entry := files.stat(path)) is None:
         raise Error(f"`vocabulary` names the file {path}, which does not exist.")
     if path.endswith(".gz"):
         raise Error(f"`vocabulary` must be a text file with one token per line, not {path}.")
-    if not tf.executing_eagerly():
-        return _load(path)
-    status = tf.io.gfile.stat(path)
-    return _load_once(path, version=(status.length, status.mtime_nsec, _identity(path)))
-
-
-def _identity(path: str) -> int | None:
-    """TensorFlow gives a local file's time in whole seconds, too coarse to notice a rewrite."""
-    return os.stat(path).st_ctime_ns if os.path.exists(path) else None
+    if tf.executing_eagerly():
+        return _load_once(entry)
+    # A local copy must last until the graph has been saved.
+    copy = contextlib.ExitStack()
+    weakref.finalize(tf.compat.v1.get_default_graph(), copy.close)
+    return _load(path, copy.enter_context(files.on_disk(path)))
 
 
 @functools.lru_cache(maxsize=16)
-def _load_once(path: str, version: object) -> tuple[int, vocabulary_table.Table, int]:
-    return _load(path)
+def _load_once(entry: files.Entry) -> tuple[int, vocabulary_table.Table, int]:
+    with files.on_disk(entry.path) as local:
+        return _load(entry.path, local)
 
 
-def _load(path: str) -> tuple[int, vocabulary_table.Table, int]:
-    tokens = vocabulary_file.read_tokens(path)
+def _load(path: str, local: str) -> tuple[int, vocabulary_table.Table, int]:
+    tokens = vocabulary_file.read_tokens(local)
     if len(set(tokens)) < len(tokens):
         ((token, count),) = collections.Counter(tokens).most_common(1)
         raise Error(f"{path} lists the token {token!r} {count} times. Keep one line per token.")
-    table, (number,) = vocabulary_table.table_for([path], ints=False)
+    table, (number,) = vocabulary_table.table_for([local], ints=False)
     return len(tokens), table, number
 
 

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 
 import tensorflow as tf
 
+from tft_sparse import upstream
 from tft_sparse.analyzers.vocabulary_file import BYTE_ORDER_MARK, ESCAPE
 
 _OWN_TABLES = 4
@@ -85,7 +86,7 @@ def _prefix(number: int) -> str:
     return f"{number}:"
 
 
-class _Files(tf.__internal__.tracking.AutoTrackable):
+class _Files(upstream.AutoTrackable):
     """A table initializer that reads files as `vocabulary_file.read_tokens` does, in stock ops."""
 
     value_dtype = tf.int64

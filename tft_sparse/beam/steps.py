@@ -26,6 +26,7 @@ from tft_sparse.records.manifest import Manifest, Shard
 from tft_sparse.records.options import WriteOptions
 from tft_sparse.records.python_rows import shard_rows
 from tft_sparse.splits import DEFAULT, Splits
+from tft_sparse.upstream_beam import MixedInputTransform
 
 _PARTS = 16
 """A pipeline's own workers are not known here, so plan for this many."""
@@ -81,7 +82,7 @@ def _representation(name: str, feature: tables.Feature) -> schema_pb2.TensorRepr
     return schema_pb2.TensorRepresentation(ragged_tensor={"feature_path": {"step": [name]}})
 
 
-class WriteTFRecords(beam.PTransform):
+class WriteTFRecords(MixedInputTransform):
     """`(dataset, transform_fn)` in, as for `tft_beam.TransformDataset`; the output's path out.
 
     Writes a whole output folder, with the round trip. It applies the transform itself, because
@@ -97,7 +98,7 @@ class WriteTFRecords(beam.PTransform):
         with OutputFolder(output, overwrite, [DEFAULT]) as folder:
             self._output, self._staging = folder.path, folder.staging
 
-    def _extract_input_pvalues(self, inputs: Any) -> tuple[Any, list[beam.PCollection]]:
+    def collections(self, inputs: Any) -> list[beam.PCollection]:
         if not (isinstance(inputs[0], tuple) and isinstance(inputs[0][1], _TableConfig)):
             raise Error(
                 "WriteTFRecords takes (dataset, transform_fn): the dataset as ReadTable gives it, "
@@ -105,7 +106,7 @@ class WriteTFRecords(beam.PTransform):
             )
         (batches, _), (model, metadata) = inputs
         deferred = [metadata.deferred_metadata] if hasattr(metadata, "deferred_metadata") else []
-        return inputs, [batches, model, *deferred]
+        return [batches, model, *deferred]
 
     def expand(self, inputs: Any) -> beam.PCollection:
         (batches, config), (model, metadata) = inputs

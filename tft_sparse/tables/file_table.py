@@ -89,7 +89,7 @@ class FileTable(Table):
 
 
 def _check_unchanged(entry: files.Entry) -> None:
-    now = listing.stat(entry.path)
+    now = files.stat(entry.path)
     if now != entry:
         what = "was removed" if now is None else "changed"
         raise Error(f"{entry.path} {what} during the run. Run again once the input is at rest.")

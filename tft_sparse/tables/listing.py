@@ -13,18 +13,25 @@ def list_files(input: str, exclude: Callable[[str], bool]) -> list[files.Entry]:
     """The input's files in order of path. A file named outright is never skipped."""
     if not input:
         raise Error("INPUT is empty. Name a file, a folder, a glob or a bq:// table.")
+    try:
+        return _list_files(input, exclude)
+    except OSError as error:
+        raise Error(f"Cannot list {input}: {error}") from None
+
+
+def _list_files(input: str, exclude: Callable[[str], bool]) -> list[files.Entry]:
     path = files.absolute(input)
-    if entry := stat(path):
+    if entry := files.stat(path):
         return [entry]
     folders = [path]
     entries = []
     if glob.has_magic(path) and not os.path.isdir(path):
-        matches = _matches(path)
+        matches = files.matches(path)
         # A pattern that spells out a leading dot or underscore asks for such names.
         fixed = root(input)
         if not _hidden(path, fixed):
             matches = [match for match in matches if not _hidden(match, fixed)]
-        found = {match: stat(match) for match in matches}
+        found = {match: files.stat(match) for match in matches}
         folders = [match for match, entry in found.items() if entry is None]
         entries = [entry for entry in found.values() if entry]
     for folder in folders:
@@ -44,56 +51,20 @@ def root(input: str) -> str:
     return re.split(r"[*?\[]", path)[0].rpartition("/")[0]
 
 
-def stat(path: str) -> files.Entry | None:
-    """The file at exactly this path."""
-    if files.is_local(path):
-        if not os.path.isfile(path):
-            return None
-        status = os.stat(path)
-        return files.Entry(path, status.st_size, status.st_mtime)
-    return next((entry for entry in _remote(glob.escape(path)) if entry.path == path), None)
-
-
 def _below(folder: str) -> list[files.Entry]:
+    entries = files.walk(folder, lambda path: _hidden(path, folder))
     if not files.is_local(folder):
-        return [entry for entry in files.walk(folder) if not _hidden(entry.path, folder)]
-    # Unlike `files.walk`, this follows links to folders and does not pass over unreadable ones.
-    entries, seen = [], set()
-    for parent, folders, names in os.walk(folder, followlinks=True, onerror=_refuse):
-        if (real := os.path.realpath(parent)) in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not _hidden(f"/{name}", ""))
-        for path in (files.join(parent, name) for name in names):
-            if not _hidden(path, parent):
-                if (entry := stat(path)) is None:
-                    raise Error(f"{path} is a broken link or not a regular file.")
-                entries.append(entry)
-    return entries
-
-
-def _refuse(error: OSError) -> None:
-    if not isinstance(error, FileNotFoundError | NotADirectoryError):
-        raise Error(f"Cannot list {error.filename}: {error.strerror}.")
-
-
-def _matches(pattern: str) -> list[str]:
-    if files.is_local(pattern):
-        return [match.rstrip("/") for match in glob.glob(pattern, recursive=True)]
-    return [entry.path for entry in _remote(pattern)]
-
-
-def _remote(pattern: str) -> list[files.Entry]:
-    from apache_beam.io.filesystems import FileSystems
-
-    try:
-        matches = FileSystems.match([pattern])[0].metadata_list
-    except (OSError, ValueError) as error:
-        raise Error(f"Cannot list {pattern}: {error}") from None
-    return [files.Entry(m.path, m.size_in_bytes, m.last_updated_in_seconds) for m in matches]
+        return entries
+    # A link such as `latest` beside the folder that it points to must not double its rows.
+    by_place: dict[tuple[str, str], files.Entry] = {}
+    for entry in entries:
+        if not os.path.isfile(entry.path):
+            raise Error(f"{entry.path} is a broken link or not a regular file.")
+        parent, name = os.path.split(entry.path)
+        by_place.setdefault((os.path.realpath(parent), name), entry)
+    return list(by_place.values())
 
 
 def _hidden(path: str, folder: str) -> bool:
     """Whether it is a dot file, a marker such as _SUCCESS, or an object store's folder."""
-    return bool(re.search(r"/[._]|/$|_\$folder\$$", path.removeprefix(folder.rstrip("/"))))
+    return bool(re.search(r"/[._]|_\$folder\$$", path.removeprefix(folder.rstrip("/"))))

@@ -1,0 +1,29 @@
+"""Fails, naming the name, when TFT or Beam moves something private that the package uses."""
+
+import ast
+import functools
+import inspect
+import types
+
+import apache_beam as beam
+import pytest
+from apache_beam.io.aws import s3io
+
+from tft_sparse import upstream, upstream_beam
+
+
+@pytest.mark.parametrize("module", [upstream, upstream_beam])
+def test_every_name_taken_from_a_module_is_still_there(module):
+    nodes = ast.walk(ast.parse(inspect.getsource(module)))
+    dotted = {ast.unparse(node) for node in nodes if isinstance(node, ast.Attribute)}
+    paths = [name.split(".") for name in dotted if name.replace(".", "").isidentifier()]
+    taken = [path for path in paths if isinstance(vars(module).get(path[0]), types.ModuleType)]
+    assert taken
+    for path in taken:
+        functools.reduce(getattr, path, module)
+
+
+def test_the_private_methods_are_still_there():
+    assert callable(beam.PTransform._extract_input_pvalues)
+    assert callable(s3io.S3Uploader._write_to_s3)
+    assert "--direct_num_workers" in upstream_beam.option_parser().format_usage()
