@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 import tensorflow_transform as tft
 
 import tft_sparse as tfs
@@ -19,7 +20,7 @@ def test_an_output_that_holds_its_input_never_reads_or_replaces_its_own_files(tm
     assert (tmp_path / "rows.jsonl").read_bytes() == ROWS
 
 
-def test_everything_works_on_a_file_system_that_tensorflow_cannot_open(monkeypatch, capsys):
+def test_the_job_works_on_a_file_system_that_tensorflow_cannot_open(monkeypatch, capsys):
     monkeypatch.setattr(object_store, "OBJECTS", {})
     files.write("objects://bucket/in/rows.jsonl", ROWS)
     files.write("objects://bucket/known.txt", b"b\n")
@@ -39,6 +40,6 @@ def test_everything_works_on_a_file_system_that_tensorflow_cannot_open(monkeypat
     expected = {"ours": [2, 3, 2], "known": [1, 2, 1], "stock": [0, 1, 0]}
     assert main(["head", output, "-n", "1"]) == 0
     assert json.loads(capsys.readouterr().out) == expected
-    (batch,) = tfs.load_dataset(output, batch_size=2)
-    assert sorted(batch["ours"].to_list()) == [[], expected["ours"]]
+    with pytest.raises(tfs.Error, match="TensorFlow cannot read objects://"):
+        tfs.load_dataset(output, batch_size=2)
     assert tfs.load_transform(output)([{"word": ["b"]}])["known"].numpy().tolist() == [[2]]
