@@ -8,6 +8,8 @@ import tensorflow as tf
 
 from tft_sparse.tables.features import Feature
 
+_BUCKETS = np.iinfo(np.int64).max
+
 
 def type_spec(feature: Feature) -> tf.TypeSpec:
     dtype = tf.as_dtype(feature.dtype)
@@ -58,10 +60,10 @@ def to_vector(values: pa.Array) -> tf.Tensor:
         return tf.constant(values.to_numpy())
     _, offsets, content = values.buffers()
     splits = np.frombuffer(offsets, np.int64, len(values) + 1, values.offset * 8)
-    return cut(content, splits)
+    return _cut(content, splits)
 
 
-def cut(content: Any, splits: np.ndarray) -> tf.Tensor:
+def _cut(content: Any, splits: np.ndarray) -> tf.Tensor:
     """The byte ranges of a buffer between consecutive `splits`, as a vector of strings."""
     whole = bytes(memoryview(content).cast("B")[splits[0] : splits[-1]]) if len(content) else b""
     return tf.raw_ops.Substr(input=whole, pos=splits[:-1] - splits[0], len=np.diff(splits))
@@ -84,4 +86,14 @@ def view(numbers: tf.Tensor) -> np.ndarray:
 
 def fingerprints(strings: tf.Tensor) -> np.ndarray:
     """63-bit FarmHash fingerprints, which TensorFlow promises never to change."""
-    return view(tf.strings.to_hash_bucket_fast(strings, np.iinfo(np.int64).max))
+    return view(tf.strings.to_hash_bucket_fast(strings, _BUCKETS))
+
+
+def row_fingerprints(numbers: np.ndarray, splits: np.ndarray) -> np.ndarray:
+    """`fingerprints` of the bytes between consecutive `splits`, as uint64."""
+    lengths = np.diff(splits)
+    if len(numbers) and (lengths == lengths[0]).all():
+        # The same hashes, with no string made for each row.
+        hashes = tf.fingerprint(numbers.reshape(len(lengths), -1))
+        return view(hashes).view("<u8")[:, 0] % np.uint64(_BUCKETS)
+    return fingerprints(_cut(numbers, splits * numbers.itemsize)).view(np.uint64)

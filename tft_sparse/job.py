@@ -3,6 +3,7 @@
 import concurrent.futures
 import contextlib
 import dataclasses
+import gc
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
@@ -86,6 +87,9 @@ class Job:
             progress = cleanup.enter_context(Progress())
             progress.show("starting")
             table = self._open_while_importing(table, earlier, cleanup)
+            # A full collection would walk the million objects that TensorFlow imported.
+            gc.freeze()
+            cleanup.callback(gc.unfreeze)
             progress.total_rows = table.rows
             return self._run(runner or self._runner(), table, earlier, folder, progress)
 

@@ -45,9 +45,14 @@ def load_tensorflow(verbose: bool, module: str = "tensorflow") -> None:
             restore.callback(os.dup2, standard_error, 2)
             with open(os.devnull, "wb") as nowhere:
                 os.dup2(nowhere.fileno(), 2)
+        if "tensorflow" not in sys.modules:
+            # TFT sets this too, but only after TensorFlow has spent a second on loading Keras 3.
+            os.environ.setdefault("TF_USE_LEGACY_KERAS", "1")
         if gc.isenabled():
             # Importing makes a million objects and no garbage, so collecting only wastes time.
             gc.disable()
             restore.callback(gc.enable)
+            restore.callback(gc.unfreeze)  # Freezing and thawing ages them without a collection.
+            restore.callback(gc.freeze)
         importlib.import_module(module)
         sys.modules["tensorflow"].config.list_physical_devices()

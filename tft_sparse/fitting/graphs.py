@@ -12,12 +12,6 @@ def flat(features: Any) -> list[tf.Tensor]:
     return tf.nest.flatten(features, expand_composites=True)
 
 
-def values_of(feature: Any) -> tf.Tensor:
-    if isinstance(feature, tf.Tensor):
-        return feature
-    return feature.values if isinstance(feature, tf.SparseTensor) else feature.flat_values
-
-
 class Dependencies(Generic[Label]):
     """Finds which labelled tensors others are computed from."""
 

@@ -11,7 +11,7 @@ from typing import Any
 import tensorflow as tf
 import tensorflow_transform as tft
 
-from tft_sparse import files, ids, upstream
+from tft_sparse import files, ids, rows, upstream
 from tft_sparse.analyzers import vocabulary_file
 from tft_sparse.analyzers.vocabulary_lookup import APPLIED
 from tft_sparse.errors import Error
@@ -45,7 +45,7 @@ def save(trace: Trace, folder: str) -> Fitted:
         _copy_tree(scratch, folder)
     features = {}
     for name, output in trace.outputs.items():
-        id_range = ids.id_range_of(graphs.values_of(output))
+        id_range = ids.id_range_of(rows.values_of(output))
         vocabulary = id_range.vocabulary if id_range else None
         features[name] = dataclasses.replace(fitted.features[name], vocabulary=vocabulary)
     return Fitted(folder, features, fitted.vocabularies)

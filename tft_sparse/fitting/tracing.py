@@ -46,7 +46,7 @@ class Trace:
 
         @tf.function(input_signature=[self.specs], autograph=False)
         def transform_fn(inputs: dict[str, Any]) -> dict[str, Any]:
-            self.input_values = {name: graphs.values_of(x) for name, x in inputs.items()}
+            self.input_values = {name: rows.values_of(x) for name, x in inputs.items()}
             if not for_saving:
                 _trust(inputs)
             with upstream.GraphContext(self.module, self._scratch.name, values):
@@ -148,7 +148,7 @@ def _writable_feature(name: str, y: Any) -> Any:
     if isinstance(y, tf.RaggedTensor):
         splits = [tf.cast(splits, tf.int64) for splits in y.nested_row_splits]
         y = tf.RaggedTensor.from_nested_row_splits(y.flat_values, splits, validate=False)
-    values = graphs.values_of(y)
+    values = rows.values_of(y)
     if id_range := ids.id_range_of(values):
         ids.set_id_range(values, id_range)
     return y

@@ -24,8 +24,7 @@ def row_hashes(column: pa.Array) -> np.ndarray:
         numbers = arrow_tensors.fingerprints(arrow_tensors.to_vector(values))
     else:
         numbers = values.to_numpy()
-    rows = arrow_tensors.cut(numbers, arrow_tensors.row_splits(column) * numbers.itemsize)
-    return arrow_tensors.fingerprints(rows).view(np.uint64)
+    return arrow_tensors.row_fingerprints(numbers, arrow_tensors.row_splits(column))
 
 
 def combined(named_columns: Iterable[tuple[str, pa.Array]]) -> np.ndarray:

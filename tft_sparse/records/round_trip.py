@@ -11,7 +11,7 @@ from tft_sparse.records import digests, parsing
 from tft_sparse.records.columns import Columns, to_columns, values_of
 from tft_sparse.records.manifest import Shard
 
-_BATCH_BYTES = 4 << 20
+_BATCH_BYTES = 8 << 20
 _BATCH_ROWS = 16_384
 
 

@@ -3,7 +3,7 @@
 from tft_sparse.errors import Error
 
 BATCH_ROWS = 16_384
-BATCH_BYTES = 32 << 20
+BATCH_BYTES = 16 << 20
 PART_BYTES = 128 << 20
 
 # BigQuery allows 10,000 columns, 15 levels of records (30 with their lists) and 100 MB rows.
