@@ -1,6 +1,7 @@
 """Timing whole processes, start-up included."""
 
 import dataclasses
+import os
 import pathlib
 import shutil
 import statistics
@@ -11,6 +12,9 @@ import time
 from collections.abc import Iterable
 
 ROOT = pathlib.Path(__file__).parents[1]
+
+# Our job shortens TensorFlow's import this way, so everything that it is compared with does too.
+os.environ.setdefault("TF_USE_LEGACY_KERAS", "1")
 
 
 @dataclasses.dataclass(frozen=True)

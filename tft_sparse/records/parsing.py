@@ -59,7 +59,9 @@ def read_shard(
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     """The number of rows and the parsed features of each batch."""
     compression = "GZIP" if path.endswith(".gz") else ""
+    options = tf.data.Options()
+    options.autotune.enabled = False  # It times every record, which doubles the cost of reading.
     with files.on_disk(path) as local:
         records = tf.data.TFRecordDataset(local, compression, buffer_size=1 << 20)
-        for batch in records.batch(batch_size):
+        for batch in records.batch(batch_size).with_options(options):
             yield len(batch), tf.io.parse_example(batch, specs)
