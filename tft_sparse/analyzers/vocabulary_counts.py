@@ -181,8 +181,7 @@ def _merge_partition(
     counts = counts.filter(
         pc.greater_equal(counts["count"], pa.array(thresholds, pa.float64()).take(counts[0]))
     )
-    if all(spec.top_k is None for spec in specs):
-        return counts
+    # Ranking here spreads most of the sorting over workers, and leaves the writer a merge.
     return pa.concat_batches(_ranked(counts, specs))
 
 

@@ -64,3 +64,13 @@ def arguments(
     """A concrete function's flat arguments, blank where a feature is not given."""
     blanks = {spec: blank(spec, nrows) for spec in {specs[n] for n in specs if n not in given}}
     return [part for name in sorted(specs) for part in given.get(name) or blanks[specs[name]]]
+
+
+def call(function: Any, arguments: list[tf.Tensor]) -> Any:
+    """Calls a concrete function on flat arguments.
+
+    Its own `__call__` first tries them as structured ones, and prints each into an error message.
+    """
+    if not tf.executing_eagerly():
+        return function(*arguments)
+    return function.inference_fn.call_preflattened([*arguments, *function.captured_inputs])

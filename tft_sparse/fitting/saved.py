@@ -42,4 +42,4 @@ class SavedTransform:
 
     def run(self, given: Mapping[str, list[tf.Tensor]], nrows: tf.Tensor | int) -> dict[str, Any]:
         """Every output, from the components of the given features and blanks for the others."""
-        return self._function(*graphs.arguments(self.specs, given, nrows))
+        return graphs.call(self._function, graphs.arguments(self.specs, given, nrows))

@@ -18,7 +18,9 @@ _BATCH_ROWS = 16_384
 def check_shard(shard: Shard, specs: Mapping[str, parsing.Spec]) -> None:
     """Reads the shard back, and compares it with the digest taken before encoding."""
     digest = digests.Digest()
-    batch_size = min(max(1, _BATCH_BYTES * shard.rows // max(shard.bytes, 1)), _BATCH_ROWS)
+    # Each feature costs a few dozen calls per batch, so wide rows come in larger batches.
+    batch_bytes = _BATCH_BYTES * min(1 + len(specs) // 250, 8)
+    batch_size = min(max(1, batch_bytes * shard.rows // max(shard.bytes, 1)), _BATCH_ROWS)
     try:
         for nrows, tensors in parsing.read_shard(shard.path, specs, batch_size):
             digest.add(digests.feature_hashes(to_columns(tensors, specs, nrows)))
