@@ -54,7 +54,11 @@ def _calls(folder: pathlib.Path):
         for name in ("tags", "rate"):
             spec[name] = tf.io.RaggedFeature(spec[name].dtype, row_splits_dtype=tf.int64)
         shards = [str(path) for path in (output / "data").iterdir()]
-        records = tf.data.TFRecordDataset(shards, num_parallel_reads=len(shards)).batch(512)
+        # Interleaving whole batches is many times faster than `num_parallel_reads`.
+        records = tf.data.Dataset.from_tensor_slices(shards).interleave(
+            lambda path: tf.data.TFRecordDataset(path, buffer_size=1 << 20).batch(512),
+            num_parallel_calls=tf.data.AUTOTUNE,
+        )
         parsed = records.map(lambda batch: tf.io.parse_example(batch, spec), tf.data.AUTOTUNE)
         return parsed.prefetch(tf.data.AUTOTUNE)
 
