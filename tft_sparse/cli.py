@@ -184,7 +184,12 @@ def _as_json(value: Any) -> Any:
         return [_as_json(item) for item in value]
     if isinstance(value, bytes):
         return base64.b64encode(value).decode()
-    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
+    if not isinstance(value, float):
+        return value
+    import numpy as np
+
+    # Every feature is float32, whose 0.2 Python would print as 0.20000000298023224.
+    return float(str(np.float32(value))) if math.isfinite(value) else json.dumps(value)
 
 
 def _contents(written: manifest.Manifest) -> str:

@@ -106,3 +106,8 @@ def test_help_imports_nothing_heavy():
     heavy = {"tensorflow", "apache_beam", "pyarrow"}
     code = f"import sys, tft_sparse.cli; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"set()"
+
+
+def test_head_prints_floats_as_they_were_typed(cli, tmp_path):
+    (tmp_path / "prices.jsonl").write_text('{"price": [0.2, 1e30, null]}\n')
+    assert cli("head prices.jsonl")[1] == '{"price": [0.2, 1e+30, "NaN"]}\n'
