@@ -212,7 +212,8 @@ def _complaint(error: Exception) -> str:
     if isinstance(error, Error):
         text = str(error)
     else:
-        text = "".join(traceback.format_exception_only(error)).strip()[:2000]
+        text = "".join(traceback.format_exception_only(error)).strip()
+        text = re.sub(r"SparseTensor\(indices=Tensor.*?\)\)", "SparseTensor(...)", text)[:2000]
         if not own and not isinstance(error, OSError | SyntaxError):
             text += "\nRun again with --verbose for the traceback."
     return "".join([*traceback.format_list(own), f"tft-sparse: {text}"])

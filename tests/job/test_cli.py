@@ -22,6 +22,10 @@ def raises(inputs):
 
 def misspelt(inputs):
     return {"y": inputs["tgas"]}
+
+def dense_op(inputs):
+    import tensorflow as tf
+    return {"y": tf.strings.lower(inputs["tags"])}
 """
 RUN = "run rows.jsonl out --preprocessing features.py"
 
@@ -73,6 +77,7 @@ def test_run_verify_head_and_schema(cli, tmp_path):
         ("run rows.jsonl out --columns tgas", ["'tgas'"]),
         (f"{RUN}:misspelt", ['features.py", line 13', "no column 'tgas'"]),
         (f"{RUN}:raises", ["in raises", "in helper", "return 1 / 0", "ZeroDivisionError"]),
+        (f"{RUN}:dense_op", ["got SparseTensor(...)", "tfs.map_values(op, x)"]),
         (f"{RUN}:other", ["defines no function 'other'"]),
         ("run rows.jsonl out --preprocessing absent.py", ["no file absent.py"]),
         ("run rows.jsonl out --preprocessing absent:fn", ["no module 'absent'"]),

@@ -50,7 +50,7 @@ class Trace:
             if not for_saving:
                 _trust(inputs)
             with upstream.GraphContext(self.module, self._scratch.name, values):
-                self.outputs = _writable(function(_Inputs(inputs)))
+                self.outputs = _writable(_called(function, _Inputs(inputs)))
             return self.outputs
 
         with _one_at_a_time:
@@ -87,6 +87,19 @@ class Trace:
                 "preprocessing_fn calls its analyzers in another order each time it is traced. "
                 "Loop over sorted(names) rather than over a set."
             )
+
+
+def _called(function: PreprocessingFn, inputs: dict[str, Any]) -> Any:
+    try:
+        return function(inputs)
+    except (TypeError, ValueError, AttributeError) as error:
+        if "SparseTensor" in str(error) and not isinstance(error, Error):
+            error.add_note(
+                "A column that may be NULL or hold a list is a SparseTensor, which most of "
+                "TensorFlow's ops refuse. Use tfs.map_values(op, x), or tfs.add, tfs.divide and "
+                "the like. tfs.fill_missing(x, value) makes an optional scalar dense."
+            )
+        raise
 
 
 def _check_distinct_files(assets: list[tuple[str, str]]) -> None:

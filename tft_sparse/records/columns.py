@@ -45,7 +45,8 @@ def _stored_lists(name: str, tensor: Any, spec: Spec) -> dict[str, tuple[np.ndar
                 f"output {name!r} is not left-aligned: it has gaps or out-of-order entries, which "
                 "writing would close, so the files would disagree with serving. If its values "
                 "are a list, return tfs.left_align(x). If its positions mean something, return "
-                "tfs.coo.annotate(x, shape)."
+                "tfs.coo.annotate(x, shape). If it comes from tf.sparse.from_dense, which drops "
+                "every 0, use tfs.pad or tfs.from_dense instead."
             )
         return {name: (splits, _flat(tensor.values))}
     if not in_order:
