@@ -4,6 +4,7 @@ import argparse
 import base64
 import difflib
 import gc
+import io
 import itertools
 import json
 import math
@@ -31,6 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         # Schedulers stop a job with SIGTERM, which should clean up as Ctrl-C does.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+        if isinstance(sys.stdout, io.TextIOWrapper):  # JSON is UTF-8 in any locale.
+            sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         _refuse_typos(beam_args, commands[arguments.command])
         with quiet.quiet(arguments.verbose):

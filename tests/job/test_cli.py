@@ -116,3 +116,9 @@ def test_help_imports_nothing_heavy():
 def test_head_prints_floats_as_they_were_typed(cli, tmp_path):
     (tmp_path / "prices.jsonl").write_text('{"price": [0.2, 1e30, null]}\n')
     assert cli("head prices.jsonl")[1] == '{"price": [0.2, 1e+30, "NaN"]}\n'
+
+
+def test_head_prints_utf8_in_any_locale(tmp_path):
+    (path := tmp_path / "names.jsonl").write_bytes(line := '{"name": "Zoë"}\n'.encode())
+    command = [sys.executable, "-m", "tft_sparse", "head", path]
+    assert subprocess.check_output(command, env={**os.environ, "PYTHONIOENCODING": "ascii"}) == line

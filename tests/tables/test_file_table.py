@@ -170,6 +170,18 @@ def test_parts_can_be_read_at_once(tmp_path, small_parts):
         ]
 
 
+def test_a_linked_folder_is_read_once_and_a_broken_link_is_refused(tmp_path):
+    for folder in ("in/monday", "in/_logs", "elsewhere"):
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "rows.jsonl").write_text(json.dumps({"from": folder}))
+    (tmp_path / "in/latest").symlink_to(tmp_path / "in/monday")
+    (tmp_path / "in/more").symlink_to(tmp_path / "elsewhere")
+    assert sorted(read(tmp_path / "in")["from"]) == [[b"elsewhere"], [b"in/monday"]]
+    (tmp_path / "in/gone.jsonl").symlink_to(tmp_path / "nowhere")
+    with pytest.raises(Error, match="is a broken link"):
+        opened(tmp_path / "in")
+
+
 @pytest.mark.parametrize("writer", [parquet, write_jsonl])
 def test_columns_in_folder_names(writer, tmp_path):
     root = tmp_path / "run=1"

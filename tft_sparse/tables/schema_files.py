@@ -41,6 +41,8 @@ def _from_bigquery(fields: Any, parent: Path, required: bool) -> Iterator[Column
     for field in fields:
         name, mode = field["name"], (field.get("mode") or "NULLABLE").upper()
         kind = _ALIASES.get(field["type"].upper(), field["type"].upper())
+        if not isinstance(name, str):
+            raise ValueError(f"the name {name!r} is not text")
         if mode not in ("NULLABLE", "REQUIRED", "REPEATED"):
             raise ValueError(f"{name!r} has the mode {mode}; use NULLABLE, REQUIRED or REPEATED")
         path = (*parent, name, None) if mode == "REPEATED" else (*parent, name)
