@@ -10,27 +10,33 @@ import tensorflow as tf
 from tft_sparse.errors import Error
 
 
+def reason(error: tf.errors.OpError, context: str) -> str:
+    """The message of one of our checks; or else `context`, and TensorFlow's without its stack."""
+    if ours := re.search(r"(?:^|string: )(tfs[.:].*)", error.message):
+        return ours[1].removeprefix("tfs: ")
+    cause = re.split(r"\s*\[(?:\[|Op:)", error.message)[0].strip().rpartition("\n")[2]
+    node = re.search(r"\{\{node (\S+)\}\}", error.message)
+    place = f" in the op {node[1]}" if node else ""
+    return f"{context}{place}: {cause.rpartition('}} ')[2][:600]}"
+
+
 @contextlib.contextmanager
 def explained(batch: pa.RecordBatch) -> Iterator[None]:
     try:
         yield
     except tf.errors.OpError as error:
-        raise Error(_message(error.message, batch)) from None
+        raise Error(
+            _with_row(reason(error, "preprocessing_fn failed on the data"), batch)
+        ) from None
 
 
-def _message(raw: str, batch: pa.RecordBatch) -> str:
-    ours = re.search(r"could not correctly convert string: (tfs[.:].*)", raw)
-    if ours is None:
-        cause = re.split(r"\s*\[\[", raw)[0].strip().splitlines()[-1]
-        node = re.search(r"\{\{node (\S+)\}\}", raw)
-        place = f" in the op {node[1]}" if node else ""
-        return f"preprocessing_fn failed on the data{place}: {cause[:600]}"
-    # The row is counted within a batch that the user never sees, so show what it holds.
-    row = re.search(r"\brow (\d+)", ours[1])
+def _with_row(message: str, batch: pa.RecordBatch) -> str:
+    """Our checks count rows within a batch that the user never sees, so show what it holds."""
+    row = re.search(r"^tfs\..*?\brow (\d+)", message)
     if row is None or int(row[1]) >= len(batch):
-        return ours[1]
+        return message
     cells = (
         f"{name}={str(batch[name][int(row[1])].values[:8].to_pylist())[:60]}"
         for name in batch.column_names[:8]
     )
-    return f"{ours[1]}\nThat row of its batch starts: {', '.join(cells)}"
+    return f"{message}\nThat row of its batch starts: {', '.join(cells)}"

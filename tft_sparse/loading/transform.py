@@ -2,7 +2,6 @@
 
 import functools
 import os
-import re
 import shutil
 import tempfile
 import weakref
@@ -13,7 +12,7 @@ import tensorflow as tf
 
 from tft_sparse import arrow_tensors, files, tables
 from tft_sparse.errors import Error
-from tft_sparse.fitting import graphs
+from tft_sparse.fitting import failures, graphs
 from tft_sparse.fitting.saved import SavedTransform
 from tft_sparse.loading import export, inputs, requests
 from tft_sparse.loading.features import Lists, Names, check_lists, choose, present
@@ -121,7 +120,7 @@ class Transform(tf.Module):
             batch = tables.batch_from_rows(plan.description, rows)
             return self._narrow(plan, batch.schema.names).from_batch(batch)
         except (tf.errors.InvalidArgumentError, tf.errors.DataLossError) as error:
-            raise Error(_reason(error.message)) from None
+            raise Error(failures.reason(error, "The transform refused the request")) from None
 
     def export(self, model: Any, folder: str | os.PathLike[str]) -> None:
         """Saves this transform and a Keras model as one SavedModel that needs only TensorFlow.
@@ -201,14 +200,6 @@ class _Plan:
             return {n: present(outputs[n], f, self._lists) for n, f in self._features.items()}
 
         return _traced(run, graphs.flat(specs))
-
-
-def _reason(message: str) -> str:
-    """TensorFlow's message without its stack and node names."""
-    if ours := re.search(r"(?:^|string: )(tfs[.:].*)", message):
-        return ours[1].removeprefix("tfs: ")
-    cause = re.split(r"\s*\[(?:\[|Op:)", message)[0].strip().rpartition("\n")[2]
-    return f"The transform refused the request: {cause.rpartition('}} ')[2][:600]}"
 
 
 def _traced(function: Callable[..., Any], specs: Sequence[tf.TensorSpec]) -> Callable[..., Any]:

@@ -38,7 +38,6 @@ def load_vocabulary(output: str | os.PathLike[str], name: str) -> Vocabulary:
     stored = read_tokens(files.join(output, vocabulary.path))
     tokens += [token.decode(errors="surrogateescape") for token in stored]
     if name in users and (id_range := manifest.features[name].id_range):
-        tokens += [None] * (
-            id_range[1] + 1 - len(tokens)
-        )  # It may be padded with an id of its own.
+        # The feature may be padded with an id of its own.
+        tokens += [None] * (id_range[1] + 1 - len(tokens))
     return Vocabulary(tokens, len(tokens), vocabulary.num_oov_buckets)

@@ -153,9 +153,8 @@ class Sample:
         chance = np.random.default_rng(self.seen)
         wanted = min(available, int(SAMPLE_SIZE * newly_seen / self.seen + chance.random()))
         surplus = max(0, len(self.strings) + wanted - SAMPLE_SIZE)
-        for index in np.sort(chance.choice(len(self.strings), surplus, replace=False))[
-            ::-1
-        ].tolist():
+        dropped = chance.choice(len(self.strings), surplus, replace=False)
+        for index in sorted(dropped.tolist(), reverse=True):
             del self.strings[index]
         return chance.choice(available, wanted, replace=False)
 
