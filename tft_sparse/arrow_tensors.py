@@ -1,5 +1,7 @@
 """Arrow arrays to eager tensors and back, with no Python object per value."""
 
+import functools
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -20,33 +22,37 @@ def type_spec(feature: Feature) -> tf.TypeSpec:
     return tf.RaggedTensorSpec([None] * (feature.depth + 1), dtype, feature.depth, tf.int64)
 
 
-def to_tensor(column: pa.Array, feature: Feature) -> tf.Tensor | tf.SparseTensor | tf.RaggedTensor:
-    """A column of a `tables` batch as `preprocessing_fn` receives it."""
-    parts = components(column, feature)
-    if feature.depth == 0:
-        return parts[0]
-    if feature.depth == 1:
-        return tf.SparseTensor(*parts)
-    return tf.RaggedTensor.from_nested_row_splits(parts[0], parts[1:], validate=False)
+def components(
+    batch: pa.RecordBatch, features: Mapping[str, Feature]
+) -> dict[str, list[tf.Tensor]]:
+    """The tensors that make up each feature's `type_spec`, in `tf.nest.flatten`'s order."""
+    layout = functools.cache(
+        _sparse_layout
+    )  # Parallel lists share one, as do columns with no NULL.
+
+    def parts(column: pa.Array, feature: Feature) -> list[tf.Tensor]:
+        nested_splits = []
+        while pa.types.is_large_list(column.type):
+            nested_splits.append(row_splits(column))
+            column = column.flatten()
+        values = to_vector(column)
+        if feature.depth == 0:
+            return [tf.reshape(values, [len(batch), *feature.shape]) if feature.shape else values]
+        if feature.depth > 1:
+            return [values, *map(tf.constant, nested_splits)]
+        indices, dense_shape = layout(nested_splits[0].tobytes())
+        return [indices, values, dense_shape]
+
+    return {name: parts(batch[name], feature) for name, feature in features.items()}
 
 
-def components(column: pa.Array, feature: Feature) -> list[tf.Tensor]:
-    """The tensors that make up `to_tensor`'s result, in `tf.nest.flatten`'s order."""
-    nrows = len(column)
-    nested_splits = []
-    while pa.types.is_large_list(column.type):
-        nested_splits.append(row_splits(column))
-        column = column.flatten()
-    values = to_vector(column)
-    if feature.depth == 0:
-        return [tf.reshape(values, [nrows, *feature.shape]) if feature.shape else values]
-    if feature.depth > 1:
-        return [values, *map(tf.constant, nested_splits)]
-    (splits,) = nested_splits
+def _sparse_layout(splits_as_bytes: bytes) -> tuple[tf.Tensor, tf.Tensor]:
+    """The indices and the dense shape of left-aligned rows."""
+    splits = np.frombuffer(splits_as_bytes, np.int64)
     lengths = np.diff(splits)
-    indices = np.repeat(np.stack([np.arange(nrows), -splits[:-1]], axis=1), lengths, axis=0)
+    indices = np.repeat(np.stack([np.arange(len(lengths)), -splits[:-1]], axis=1), lengths, axis=0)
     indices[:, 1] += np.arange(len(indices))
-    return [tf.constant(indices), values, tf.constant(np.array([nrows, lengths.max(initial=0)]))]
+    return tf.constant(indices), tf.constant(np.array([len(lengths), lengths.max(initial=0)]))
 
 
 def row_splits(column: pa.Array) -> np.ndarray:

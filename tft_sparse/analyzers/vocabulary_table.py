@@ -116,9 +116,10 @@ class _Files(upstream.AutoTrackable):
             prefixes = [_prefix(number) for number in range(len(self.paths))]
             keys = tf.strings.join([tf.gather(prefixes, owners), keys])
         # A table cannot be empty, so an empty one gets a key that is just as unknown as any other.
-        filler = [[0, tf.cast(tf.equal(tf.size(keys), 0), tf.int32)]]
-        keys = tf.pad(keys, filler, constant_values=tf.zeros([], self.key_dtype))
-        lines = tf.pad(lines, filler, constant_values=-1)
+        # Not by tf.pad: to infer its shape, TensorFlow would read and split the files once more.
+        filler = tf.where([tf.equal(tf.size(keys), 0)])
+        keys = tf.concat([keys, tf.gather_nd(tf.zeros([1], self.key_dtype), filler)], axis=0)
+        lines = tf.concat([lines, tf.gather_nd(tf.constant([-1], tf.int64), filler)], axis=0)
         fill = tf.raw_ops.LookupTableImportV2(
             table_handle=table.resource_handle, keys=keys, values=lines
         )

@@ -55,7 +55,6 @@ class Transformer:
 
     def __init__(self, fitted: saving.Fitted, features: dict[str, Feature]) -> None:
         self.fitted = fitted
-        self._features = features
         with files.on_disk(fitted.folder) as local:
             self._saved = SavedTransform(files.join(local, saving.MODEL))
             schema = upstream.read_metadata(files.join(local, saving.METADATA)).schema
@@ -63,15 +62,13 @@ class Transformer:
         self.columns = self._saved.used_inputs
         if absent := [name for name in self.columns if name not in features]:
             raise Error(f"The transform needs columns that are not being read: {absent[:20]}.")
+        self._features = {name: features[name] for name in self.columns}
         dense = [name for name, feature in fitted.features.items() if feature.kind == "dense"]
         width = sum(math.prod(self.specs[name].shape) for name in dense)
         self.batch_rows = max(1, _DENSE_VALUES_PER_BATCH // max(width, 1))
 
     def __call__(self, batch: pa.RecordBatch) -> columns.Columns:
-        given = {
-            name: arrow_tensors.components(batch[name], self._features[name])
-            for name in self.columns
-        }
+        given = arrow_tensors.components(batch, self._features)
         with explained(batch):
             tensors = self._saved.run(given, len(batch))
         return columns.to_columns(tensors, self.specs, len(batch))

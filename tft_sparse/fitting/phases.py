@@ -35,7 +35,6 @@ class Feeder:
 
     def __init__(self, trace: Trace, names: Sequence[str], features: dict[str, Feature]) -> None:
         self._trace = trace  # Its tables and files must outlive the pruned function.
-        self._features = features
         self._analyzers = {a.name: a for a in trace.analyzers if a.name in names}
         value_columns = {values.ref(): name for name, values in trace.input_values.items()}
         self._columns: dict[str, str] = {}
@@ -49,7 +48,7 @@ class Feeder:
                 else:
                     self._computed[tensor.name] = tensor
         needs = graphs.Dependencies(trace.inputs, follow_control=True)
-        self._fed = sorted(needs.of(self._computed.values()))
+        self._fed = {name: features[name] for name in sorted(needs.of(self._computed.values()))}
         self.columns = sorted({*self._fed, *self._columns.values()})
         feeds = [part for name in self._fed for part in trace.inputs[name]]
         if self._computed:
@@ -59,11 +58,8 @@ class Feeder:
         """Each analyzer's inputs: Arrow arrays for our vocabularies, else NumPy arrays."""
         computed = {}
         if self._computed:
-            arguments = [
-                part
-                for name in self._fed
-                for part in arrow_tensors.components(batch[name], self._features[name])
-            ]
+            given = arrow_tensors.components(batch, self._fed)
+            arguments = [part for parts in given.values() for part in parts]
             computed = dict(zip(self._computed, self._function(*arguments), strict=True))
 
         def value(tensor: tf.Tensor, arrow: bool) -> Any:

@@ -172,10 +172,8 @@ class _Plan:
         self.description = {**manifest.input_schema, "features": described}
 
     def from_batch(self, batch: Any) -> dict[str, Any]:
-        parts = (
-            arrow_tensors.components(batch.column(name), column.feature)
-            for name, column in self.columns.items()
-        )
+        features = {name: column.feature for name, column in self.columns.items()}
+        parts = arrow_tensors.components(batch, features).values()
         return self._from_components(*(tensor for part in parts for tensor in part))
 
     def from_tensors(self, tensors: Mapping[str, Any], zero: Any = 0) -> dict[str, Any]:
