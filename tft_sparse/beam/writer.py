@@ -1,5 +1,6 @@
 """Transforms batches, writes them to shards and reads each shard back."""
 
+import concurrent.futures
 import contextlib
 import dataclasses
 import functools
@@ -124,7 +125,11 @@ class Writer:
         self.written.rows_checked_alone += prepared.rows_checked_alone
 
     def _read_back(self, split: str, shard: Shard) -> None:
-        round_trip.check_shard(shard, self._transformer.specs)
+        # The commit would otherwise wait for the disk with every core idle.
+        with concurrent.futures.ThreadPoolExecutor(1) as pool:
+            flushing = pool.submit(files.flush, [shard.path])
+            round_trip.check_shard(shard, self._transformer.specs)
+            flushing.result()
         self.written.shards.append((self._place, split, shard))
 
     def close(self) -> None:

@@ -10,7 +10,7 @@ from tft_sparse.errors import Error
 from tft_sparse.loading.features import Lists, Names, check_lists, choose, named, present
 from tft_sparse.records import manifest as manifests
 from tft_sparse.records.manifest import Manifest
-from tft_sparse.records.parsing import parsing_spec
+from tft_sparse.records.parsing import lists_as_ragged, parsing_spec
 from tft_sparse.records.verify import check_whole
 
 # Fixed, so that a seed gives the same order on every machine.
@@ -58,9 +58,8 @@ def load_dataset(
     chosen, labels = choose(manifest, features, label), named(manifest, label, "label")
     check_lists(manifest, chosen + labels, lists)
     spec = parsing_spec({name: manifest.features[name] for name in chosen + labels})
-    for name, stored in spec.items():
-        if isinstance(stored, tf.io.VarLenFeature) and lists != "sparse":
-            spec[name] = tf.io.RaggedFeature(stored.dtype, name, row_splits_dtype=tf.int64)
+    if lists != "sparse":
+        spec = lists_as_ragged(spec)
 
     def parse(records: tf.Tensor) -> Any:
         batch = tf.io.parse_example(records, spec)

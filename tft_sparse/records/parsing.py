@@ -54,6 +54,16 @@ def _spec(name: str, feature: Feature) -> Spec:
     return tf.io.RaggedFeature(dtype, f"{name}$ragged_values", partitions, tf.int64)
 
 
+def lists_as_ragged(specs: Mapping[str, Spec]) -> dict[str, Spec]:
+    """The same stored values, parsed with no pair of indices for each."""
+    return {
+        name: tf.io.RaggedFeature(spec.dtype, name, row_splits_dtype=tf.int64)
+        if isinstance(spec, tf.io.VarLenFeature)
+        else spec
+        for name, spec in specs.items()
+    }
+
+
 def read_shard(
     path: str, specs: Mapping[str, Spec], batch_size: int
 ) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -62,6 +72,6 @@ def read_shard(
     options = tf.data.Options()
     options.autotune.enabled = False  # It times every record, which doubles the cost of reading.
     with files.on_disk(path) as local:
-        records = tf.data.TFRecordDataset(local, compression, buffer_size=1 << 20)
+        records = tf.data.TFRecordDataset(local, compression, buffer_size=1 << 18)
         for batch in records.batch(batch_size).with_options(options):
             yield len(batch), tf.io.parse_example(batch, specs)

@@ -17,7 +17,7 @@ _BATCH_ROWS = 16_384
 
 def check_shard(shard: Shard, specs: Mapping[str, parsing.Spec]) -> None:
     """Reads the shard back, and compares it with the digest taken before encoding."""
-    digest = digests.Digest()
+    digest, specs = digests.Digest(), parsing.lists_as_ragged(specs)
     # Each feature costs a few dozen calls per batch, so wide rows come in larger batches.
     batch_bytes = _BATCH_BYTES * min(1 + len(specs) // 250, 8)
     batch_size = min(max(1, batch_bytes * shard.rows // max(shard.bytes, 1)), _BATCH_ROWS)
