@@ -72,7 +72,8 @@ def to_vector(values: pa.Array) -> tf.Tensor:
 def _cut(content: Any, splits: np.ndarray) -> tf.Tensor:
     """The byte ranges of a buffer between consecutive `splits`, as a vector of strings."""
     whole = bytes(memoryview(content).cast("B")[splits[0] : splits[-1]]) if len(content) else b""
-    return tf.raw_ops.Substr(input=whole, pos=splits[:-1] - splits[0], len=np.diff(splits))
+    text = tf.constant(whole)  # Given bytes, the op would fail once and try again more slowly.
+    return tf.raw_ops.Substr(input=text, pos=splits[:-1] - splits[0], len=np.diff(splits))
 
 
 def from_vector(values: tf.Tensor) -> pa.Array:
