@@ -101,6 +101,6 @@ def row_fingerprints(numbers: np.ndarray, splits: np.ndarray) -> np.ndarray:
     lengths = np.diff(splits)
     if len(numbers) and (lengths == lengths[0]).all():
         # The same hashes, with no string made for each row.
-        hashes = tf.fingerprint(numbers.reshape(len(lengths), -1))
+        hashes = tf.fingerprint(tf.constant(numbers.reshape(len(lengths), -1)))
         return view(hashes).view("<u8")[:, 0] % np.uint64(_BUCKETS)
     return fingerprints(_cut(numbers, splits * numbers.itemsize)).view(np.uint64)
