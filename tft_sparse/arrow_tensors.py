@@ -26,9 +26,8 @@ def components(
     batch: pa.RecordBatch, features: Mapping[str, Feature]
 ) -> dict[str, list[tf.Tensor]]:
     """The tensors that make up each feature's `type_spec`, in `tf.nest.flatten`'s order."""
-    layout = functools.cache(
-        _sparse_layout
-    )  # Parallel lists share one, as do columns with no NULL.
+    # Parallel lists share one layout, as do scalar columns with no NULL.
+    layout = functools.cache(_sparse_layout)
 
     def parts(column: pa.Array, feature: Feature) -> list[tf.Tensor]:
         nested_splits = []
@@ -100,7 +99,7 @@ def row_fingerprints(numbers: np.ndarray, splits: np.ndarray) -> np.ndarray:
     """`fingerprints` of the bytes between consecutive `splits`, as uint64."""
     lengths = np.diff(splits)
     if len(numbers) and (lengths == lengths[0]).all():
-        # The same hashes, with no string made for each row.
+        # The same hashes, with no string made for each row. The op is slower given an array.
         hashes = tf.fingerprint(tf.constant(numbers.reshape(len(lengths), -1)))
         return view(hashes).view("<u8")[:, 0] % np.uint64(_BUCKETS)
     return fingerprints(_cut(numbers, splits * numbers.itemsize)).view(np.uint64)

@@ -25,9 +25,8 @@ def explained(batch: pa.RecordBatch) -> Iterator[None]:
     try:
         yield
     except tf.errors.OpError as error:
-        raise Error(
-            _with_row(reason(error, "preprocessing_fn failed on the data"), batch)
-        ) from None
+        message = reason(error, "preprocessing_fn failed on the data")
+        raise Error(_with_row(message, batch)) from None
 
 
 def _with_row(message: str, batch: pa.RecordBatch) -> str:

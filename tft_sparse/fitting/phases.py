@@ -50,7 +50,7 @@ class Feeder:
         needs = graphs.Dependencies(trace.inputs, follow_control=True)
         self._fed = {name: features[name] for name in sorted(needs.of(self._computed.values()))}
         self.columns = sorted({*self._fed, *self._columns.values()})
-        feeds = [part for name in self._fed for part in trace.inputs[name]]
+        feeds = graphs.flat({name: trace.inputs[name] for name in self._fed})
         if self._computed:
             self._function = upstream.prune(trace.graph, feeds, list(self._computed.values()))
 
@@ -58,8 +58,7 @@ class Feeder:
         """Each analyzer's inputs: Arrow arrays for our vocabularies, else NumPy arrays."""
         computed = {}
         if self._computed:
-            given = arrow_tensors.components(batch, self._fed)
-            arguments = [part for parts in given.values() for part in parts]
+            arguments = graphs.flat(arrow_tensors.components(batch, self._fed))
             computed = dict(zip(self._computed, self._function(*arguments), strict=True))
 
         def value(tensor: tf.Tensor, arrow: bool) -> Any:

@@ -173,8 +173,7 @@ class _Plan:
 
     def from_batch(self, batch: Any) -> dict[str, Any]:
         features = {name: column.feature for name, column in self.columns.items()}
-        parts = arrow_tensors.components(batch, features).values()
-        return self._from_components(*(tensor for part in parts for tensor in part))
+        return self._from_components(*graphs.flat(arrow_tensors.components(batch, features)))
 
     def from_tensors(self, tensors: Mapping[str, Any], zero: Any = 0) -> dict[str, Any]:
         needed = {name: tensors[name] for name in self.columns}
