@@ -145,6 +145,15 @@ def cases(vocabulary_path: str) -> dict[str, tuple[Spelling, Spelling]]:
             lambda i: tfs.scale_to_0_1(i["x"], key=i["key"]),
             functools.partial(stock_scaled, tft.scale_to_0_1_per_key, keyed=True),
         ),
+        "vocabulary": (
+            lambda i: tfs.apply_vocabulary(i["tokens"], tfs.vocabulary(i["tokens"], name="v")),
+            lambda i: tft.apply_vocabulary(i["tokens"], tft.vocabulary(i["tokens"])),
+        ),
+        "compute_and_apply_vocabulary": (
+            lambda i: tfs.compute_and_apply_vocabulary(i["tokens"], name="v"),
+            lambda i: tft.compute_and_apply_vocabulary(i["tokens"]),
+        ),
+        "apply_vocabulary": (our_ids, stock_ids),
         "multi_hot": (lambda i: tfs.multi_hot(our_ids(i)), lambda i: stock_multi_hot(stock_ids(i))),
         "tfidf": (lambda i: tfs.tfidf(our_ids(i)), lambda i: stock_tfidf(stock_ids(i))),
     }
@@ -187,7 +196,7 @@ def main() -> None:
         print("| Function | Ours, s | Stock, s | Ratio |\n|---|---|---|---|")
         for name in options.names or spellings:
             columns = ["x", "key"] if "key" in name else ["x"]
-            if name in ("multi_hot", "tfidf"):
+            if name in ("multi_hot", "tfidf") or "vocabulary" in name:
                 columns = ["tokens"]
             runs = [
                 [seconds(spelling, columns, options.batches) for spelling in spellings[name]]

@@ -21,6 +21,7 @@ import tft_sparse as tfs
 
 ROWS = 16_384
 WIDTH = 32
+COLUMNS = 10_000
 SECONDS_PER_CELL = 0.12
 
 Features = dict[str, Any]
@@ -125,12 +126,33 @@ def stock_contains(x: Any) -> tf.Tensor:
     return tf.cast(tf.reduce_any(tf.equal(ragged(x), 3), axis=1), tf.int64)
 
 
-def stock_coo_multiply(x: tf.SparseTensor, y: tf.SparseTensor) -> tf.SparseTensor:
+def stock_coo(op: Spelling, x: tf.SparseTensor, y: tf.SparseTensor) -> tf.SparseTensor:
     """Each side on the union of positions, which here is also their intersection."""
     x, y = tf.sparse.reorder(x), tf.sparse.reorder(y)
     left = tf.sparse.add(x, y.with_values(tf.zeros_like(y.values)))
     right = tf.sparse.add(y, x.with_values(tf.zeros_like(x.values)))
-    return left.with_values(left.values * right.values)
+    return left.with_values(op(left.values, right.values))
+
+
+def stock_to_lists(x: tf.SparseTensor) -> tf.SparseTensor:
+    """The list of each row's columns."""
+    x = tf.sparse.reorder(x)
+    return tft.sparse_tensor_left_align(x.with_values(x.indices[:, 1]))
+
+
+def places(x: tf.SparseTensor) -> tf.SparseTensor:
+    return x.with_values(x.indices[:, 1])
+
+
+def stock_from_lists(columns: tf.SparseTensor, values: tf.SparseTensor) -> tf.SparseTensor:
+    indices = tf.stack([values.indices[:, 0], columns.values], axis=1)
+    return stock_annotate(tf.SparseTensor(indices, values.values, values.dense_shape))
+
+
+def stock_annotate(x: tf.SparseTensor) -> tf.SparseTensor:
+    x = tf.sparse.reorder(tf.SparseTensor(x.indices, x.values, [x.dense_shape[0], COLUMNS]))
+    tft.experimental.annotate_sparse_output_shape(x, [COLUMNS])
+    return x
 
 
 # The features that a case takes, our spelling, and the stock one.
@@ -205,7 +227,15 @@ CASES: dict[str, tuple[str, Spelling, Spelling]] = {
     ),
     "flatten": ("nested", tfs.flatten, lambda x: x.merge_dims(1, 2)),
     "coo.add": ("x y", tfs.coo.add, lambda *both: tf.sparse.add(*map(tf.sparse.reorder, both))),
-    "coo.multiply": ("x y", tfs.coo.multiply, stock_coo_multiply),
+    "coo.multiply": ("x y", tfs.coo.multiply, functools.partial(stock_coo, tf.multiply)),
+    "coo.divide": ("x y", tfs.coo.divide, functools.partial(stock_coo, tf.math.divide_no_nan)),
+    "coo.to_lists": ("gapped", lambda x: tfs.coo.to_lists(x)[0][0], stock_to_lists),
+    "coo.from_lists": (
+        "x",
+        lambda x: tfs.coo.from_lists([places(x)], x, [COLUMNS]),
+        lambda x: stock_from_lists(places(x), x),
+    ),
+    "coo.annotate": ("x", lambda x: tfs.coo.annotate(x, [COLUMNS]), stock_annotate),
 }
 ONE_KIND = {
     "sparse": ("left_align", "to_ragged", "coo.", "from_dense"),
