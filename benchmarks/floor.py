@@ -37,8 +37,9 @@ def work(source: str, output: str) -> None:
     import pyarrow.compute as pc
     import tensorflow as tf
 
-    from tft_sparse import arrow_tensors
-    from tft_sparse.records import columns, manifest, parsing, shards
+    from tft_sparse.output import manifest
+    from tft_sparse.records import columns, parsing, shards
+    from tft_sparse.rows import arrow_tensors
 
     written = manifest.read_manifest(output)
     tables = {}
@@ -64,7 +65,7 @@ if __name__ == "__main__":
     started = time.perf_counter()
     import tensorflow_transform  # noqa: F401
 
-    from tft_sparse.runner import cores
+    from tft_sparse.engines.beam.runner import cores
 
     importing, before = time.perf_counter() - started, time.process_time()
     work(*sys.argv[1:])

@@ -19,7 +19,7 @@ def _seconds(call: Callable[[], object], rounds: int) -> float:
 
 
 def main(folder: pathlib.Path, rounds: int) -> None:
-    from tft_sparse import quiet
+    from tft_sparse.job import quiet
 
     with quiet.quiet(verbose=False):
         quiet.load_tensorflow(verbose=False)

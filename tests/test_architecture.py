@@ -12,21 +12,16 @@ SOURCES = {
 }
 
 LAYERS = """
-    __version__ errors upstream upstream_beam
-    files progress quiet shipping splits user_function
-    tables runner
-    checks ids precision arrow_tensors
-    partitions scalars
-    positional
-    rows
-    pairing
+    __version__ errors upstream
+    storage
+    schema engines
+    tables output rows
     mappers records
-    coo report
+    coo
     analyzers
-    fitting
-    beam loading
-    job
-    cli testing
+    transform
+    job loading
+    beam cli testing
     __init__ __main__
 """
 LAYER_OF = {name: n for n, line in enumerate(LAYERS.splitlines()) for name in line.split()}
@@ -53,7 +48,8 @@ def test_imports_run_one_way():
 
 def test_the_package_stands_alone_and_its_readers_need_no_tensorflow():
     for module, tree in SOURCES.items():
-        banned = {"pipelines", "benchmarks", "tests", *["tensorflow"] * (module[0] == "tables")}
+        plain = module[0] in ("output", "schema", "storage", "tables")
+        banned = {"pipelines", "benchmarks", "tests", *["tensorflow"] * plain}
         assert not banned & {name[0] for name in imports(tree)}, module
 
 

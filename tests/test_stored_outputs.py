@@ -9,8 +9,9 @@ import tensorflow_transform as tft
 
 import tft_sparse as tfs
 from tests.job.jobs import rows_of
-from tft_sparse.records import manifest, parsing, round_trip
-from tft_sparse.records.verify import verify
+from tft_sparse.output import manifest
+from tft_sparse.output.verify import verify
+from tft_sparse.records import parsing, round_trip
 
 STORED = pathlib.Path(__file__).with_name("stored")
 INPUT = STORED / "shop.jsonl"

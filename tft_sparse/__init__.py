@@ -19,11 +19,11 @@ _NAMES_BY_MODULE = {
     "analyzers.statistics": "statistics",
     "analyzers.quantiles": "quantile bucketize",
     "analyzers.scaling": "scale_to_z_score scale_to_0_1",
-    "analyzers.vocabulary": (
+    "analyzers.vocabularies.vocabulary": (
         "vocabulary apply_vocabulary compute_and_apply_vocabulary vocabulary_size"
     ),
     "analyzers.encodings": "multi_hot tfidf",
-    "job": "run",
+    "job.launcher": "run",
     "loading.dataset": "load_dataset",
     "loading.transform": "load_transform",
     "loading.vocabulary": "load_vocabulary",

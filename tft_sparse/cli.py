@@ -18,10 +18,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import tft_sparse
-from tft_sparse import files, quiet, tables
+from tft_sparse import tables
 from tft_sparse.errors import Error
-from tft_sparse.records import layout, manifest
-from tft_sparse.records.options import WriteOptions
+from tft_sparse.job import quiet
+from tft_sparse.job.options import WriteOptions
+from tft_sparse.output import layout, manifest
+from tft_sparse.storage import files
 
 _FINDINGS_SHOWN = 5
 
@@ -38,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         _refuse_typos(beam_args, commands[arguments.command])
         with quiet.quiet(arguments.verbose):
             if beam_args and arguments.command != "run":
-                from tft_sparse.runner import Runner
+                from tft_sparse.engines.beam.runner import Runner
 
                 Runner(beam_args)  # They may say how to reach a file system.
             arguments.handler(arguments, beam_args)
@@ -106,8 +108,8 @@ def _refuse_typos(unknown: Sequence[str], parser: argparse.ArgumentParser) -> No
 
 def _run(arguments: argparse.Namespace, beam_args: Sequence[str]) -> None:
     """Transform a table into checked TFRecords."""
-    from tft_sparse.job import Job
-    from tft_sparse.splits import Splits
+    from tft_sparse.job.launcher import Job
+    from tft_sparse.job.splits import Splits
 
     started = time.monotonic()
     written, findings = Job(
@@ -141,7 +143,7 @@ def _run(arguments: argparse.Namespace, beam_args: Sequence[str]) -> None:
 
 def _verify(arguments: argparse.Namespace, _: Sequence[str]) -> None:
     """Check an output against its manifest."""
-    from tft_sparse.records.verify import verify
+    from tft_sparse.output.verify import verify
 
     print(f"{arguments.output} is whole: {_contents(verify(files.absolute(arguments.output)))}.")
 
@@ -152,7 +154,7 @@ def _head(arguments: argparse.Namespace, _: Sequence[str]) -> None:
         raise Error(f"-n must be 0 or more, not {arguments.n}.")
     options = tables.from_arguments(arguments)
     if _is_output(arguments.path):
-        from tft_sparse.records.verify import check_whole
+        from tft_sparse.output.verify import check_whole
 
         if options != tables.ReadOptions():
             raise Error(f"{arguments.path} is an output, so options for inputs do not apply.")
@@ -208,7 +210,7 @@ def _count(number: int, noun: str) -> str:
 
 def _complaint(error: Exception) -> str:
     """The error in a few lines, with the frames of the user's own code if it came from there."""
-    from tft_sparse.user_function import is_users
+    from tft_sparse.transform.user_function import is_users
 
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if os.path.isfile(frame.filename) and is_users(frame.filename)]

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tft_sparse import ids, positional, rows, scalars
-from tft_sparse.checks import after, public, refuse
 from tft_sparse.errors import Error
 from tft_sparse.mappers import arithmetic
-from tft_sparse.pairing import parallel
-from tft_sparse.partitions import Partition
-from tft_sparse.rows import Feature, Kind, Rows
-from tft_sparse.scalars import Scalar
+from tft_sparse.rows import ids, positional, rows, scalars
+from tft_sparse.rows.checks import after, public, refuse
+from tft_sparse.rows.pairing import parallel
+from tft_sparse.rows.partitions import Partition
+from tft_sparse.rows.rows import Feature, Kind, Rows
+from tft_sparse.rows.scalars import Scalar
 
 __all__ = ["add", "annotate", "divide", "from_lists", "multiply", "to_lists"]
 

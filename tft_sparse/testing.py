@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from tft_sparse import tables
-from tft_sparse.job import Job
-from tft_sparse.records.options import WriteOptions
+from tft_sparse.job.launcher import Job
+from tft_sparse.job.options import WriteOptions
 
 
 def transform(

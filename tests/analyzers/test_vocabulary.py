@@ -15,8 +15,8 @@ from tensorflow_transform.beam import analyzer_cache
 import tft_sparse as tfs
 from tests.job.jobs import rows_of, run, write_parquet
 from tests.support import lists, ragged, sparse
-from tft_sparse.analyzers import vocabulary_counts
-from tft_sparse.analyzers.vocabulary_file import read_tokens
+from tft_sparse.analyzers.vocabularies import vocabulary_counts
+from tft_sparse.analyzers.vocabularies.vocabulary_file import read_tokens
 
 AWKWARD = [
     *(b"", b"\n", b"a\nb", b"a\r", b"\xff\xfe", b"<pad>", b"<base64>", b"<base64>YQ==", b"a"),
@@ -198,7 +198,7 @@ def test_vocabularies_mix_with_stock_ones(written):
 def test_counts_stay_exact_when_workers_spill(tmp_path, monkeypatch):
     monkeypatch.setattr(vocabulary_counts, "_PENDING_BYTES", 0)
     monkeypatch.setattr(vocabulary_counts, "_HELD_BYTES", 0)
-    monkeypatch.setattr("tft_sparse.tables.limits.BATCH_ROWS", 16)
+    monkeypatch.setattr("tft_sparse.schema.limits.BATCH_ROWS", 16)
     names = [f"f{number}" for number in range(10)]
     table = {name: WORDS[number:] + WORDS[:1] * number for number, name in enumerate(names)}
     output = run(tmp_path, table, lambda x: tfs.compute_and_apply_vocabulary(x, top_k=40))

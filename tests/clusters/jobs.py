@@ -5,8 +5,8 @@ import random
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tft_sparse import files
-from tft_sparse.records.verify import verify
+from tft_sparse.output.verify import verify
+from tft_sparse.storage import files
 
 ROWS = 6000
 

@@ -13,12 +13,12 @@ import pytest
 
 from tests.clusters.jobs import arguments, written
 from tests.clusters.servers import started, wait_until
-from tests.records.outputs import contents, publish
-from tft_sparse import files
+from tests.output.outputs import contents, publish
 from tft_sparse.cli import main
 from tft_sparse.errors import Error
-from tft_sparse.records import layout
-from tft_sparse.records.verify import verify
+from tft_sparse.output import layout
+from tft_sparse.output.verify import verify
+from tft_sparse.storage import files
 
 pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("private_network")]
 
@@ -34,7 +34,7 @@ def state(output):
 def test_sigkill_at_twenty_moments(folder, expected, tmp_path):
     # Jobs fork from a process that has done the imports, so that the moments fall in the work.
     forks = multiprocessing.get_context("forkserver")
-    forks.set_forkserver_preload(["tft_sparse.cli", "tft_sparse.job", "tft_sparse.beam"])
+    forks.set_forkserver_preload(["tft_sparse.cli", "tft_sparse.job.launcher", "tft_sparse.beam"])
 
     def run_for(seconds, output):
         job = forks.Process(target=main, args=[arguments(folder, output, "--overwrite")])

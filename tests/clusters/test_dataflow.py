@@ -10,10 +10,10 @@ import pytest
 from apache_beam.runners.dataflow.dataflow_runner import DataflowRunner
 
 from tests.clusters.jobs import arguments
-from tests.records import object_store
-from tft_sparse import files
+from tests.output import object_store
 from tft_sparse.cli import main
-from tft_sparse.runner import Runner
+from tft_sparse.engines.beam.runner import Runner
+from tft_sparse.storage import files
 
 ROOT = pathlib.Path(__file__).parents[2]
 OFFLINE = ["--dry_run=true", "--no_auth", "--experiments=disable_logging_submission_environment"]

@@ -6,13 +6,13 @@ import pytest
 
 from tests.clusters.jobs import arguments, written
 from tests.clusters.servers import started, wait_until
-from tests.records.outputs import contents, publish, stage
-from tft_sparse import files
+from tests.output.outputs import contents, publish, stage
 from tft_sparse.cli import main
 from tft_sparse.errors import Error
-from tft_sparse.records import layout
-from tft_sparse.records.folder import OutputFolder
-from tft_sparse.records.verify import verify
+from tft_sparse.output import layout
+from tft_sparse.output.folder import OutputFolder
+from tft_sparse.output.verify import verify
+from tft_sparse.storage import files
 
 pytestmark = pytest.mark.cluster
 

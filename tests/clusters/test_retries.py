@@ -5,9 +5,9 @@ import itertools
 import pytest
 
 from tests.clusters.jobs import ROWS, arguments, written
-from tft_sparse.beam.write import _PartWriter
-from tft_sparse.beam.writer import Writer
 from tft_sparse.cli import main
+from tft_sparse.job.write import _PartWriter
+from tft_sparse.job.writer import Writer
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 from tests.clusters.jobs import arguments, written
 from tests.clusters.servers import serving
 from tft_sparse.cli import main
-from tft_sparse.records.verify import verify
+from tft_sparse.output.verify import verify
 
 pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("private_network")]
 

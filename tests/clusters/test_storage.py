@@ -6,9 +6,9 @@ import pytest
 import tensorflow_transform as tft
 
 import tft_sparse as tfs
-from tests.records import object_store
-from tft_sparse import files
+from tests.output import object_store
 from tft_sparse.cli import main
+from tft_sparse.storage import files
 
 ROWS = b'{"word": ["a", "b", "a"]}\n{"word": []}\n'
 

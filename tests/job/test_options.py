@@ -11,8 +11,8 @@ import tensorflow_transform as tft
 
 import tft_sparse as tfs
 from tests.job.jobs import rows_of, run, write_parquet
-from tft_sparse.records.splitting import split_masks
-from tft_sparse.records.verify import verify
+from tft_sparse.job.splitting import split_masks
+from tft_sparse.output.verify import verify
 
 ROWS = 4000
 TABLE = pa.table({"row": range(ROWS), "user": [f"u{row % 1000}" for row in range(ROWS)]})
@@ -118,7 +118,7 @@ def test_rejected_rows_are_saved_counted_and_kept_from_analyzers(tmp_path):
 
 
 def test_many_parts_on_many_threads_give_the_same_records(tmp_path, monkeypatch):
-    monkeypatch.setattr("tft_sparse.tables.limits.BATCH_ROWS", 300)
+    monkeypatch.setattr("tft_sparse.schema.limits.BATCH_ROWS", 300)
     monkeypatch.setattr("tft_sparse.tables.table._SMALLEST_PART", 1)
     for start in range(0, ROWS, 1000):
         write_parquet(tmp_path / "in", TABLE[start : start + 1000], f"{start}.parquet")

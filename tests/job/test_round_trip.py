@@ -5,7 +5,7 @@ import tensorflow as tf
 
 import tft_sparse as tfs
 from tests.job.jobs import rows_of, run
-from tft_sparse.beam import writer
+from tft_sparse.job import writer
 from tft_sparse.records import shards
 
 TABLE = {

@@ -1,7 +1,8 @@
 import pytest
 
 from benchmarks.bigquery_server import BigQueryServer
-from tft_sparse.tables import limits, table
+from tft_sparse.schema import limits
+from tft_sparse.tables import table
 from tft_sparse.tables.bigquery import table as bigquery_table
 from tft_sparse.tables.formats import lines
 

@@ -26,8 +26,8 @@ from tests.tables.reading import (
 )
 from tft_sparse import tables
 from tft_sparse.errors import Error
+from tft_sparse.schema.arrow_types import columns_of
 from tft_sparse.tables import spellings
-from tft_sparse.tables.arrow_types import columns_of
 from tft_sparse.tables.conversion import Block, Converter
 from tft_sparse.tables.values import Rules
 

@@ -24,7 +24,7 @@ from tests.tables.reading import (
 )
 from tft_sparse import tables
 from tft_sparse.errors import Error
-from tft_sparse.tables import limits
+from tft_sparse.schema import limits
 
 ROWS = [{"n": n, "text": f"row {n}"} for n in range(500)]
 EXPECTED = {"n": [[n] for n in range(500)], "text": [[b"row %d" % n] for n in range(500)]}

@@ -4,7 +4,7 @@ import pytest
 
 from tests.tables.reading import lists, opened, read, rejected, write, write_jsonl, write_schema
 from tft_sparse.errors import Error
-from tft_sparse.tables import limits
+from tft_sparse.schema import limits
 from tft_sparse.tables.formats import json_rows
 
 ROWS = [{"id": 1, "tags": ["é", ""]}, {"id": 0, "tags": []}]

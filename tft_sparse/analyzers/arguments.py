@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tft_sparse.errors import Error
-from tft_sparse.rows import Rows
+from tft_sparse.rows.rows import Rows
 
 
 def numeric_values(rows: Rows) -> tf.Tensor:

@@ -8,8 +8,8 @@ from typing import TypeAlias
 import numpy as np
 import tensorflow as tf
 
-from tft_sparse import upstream
 from tft_sparse.errors import Error
+from tft_sparse.upstream import tft_analyzers
 
 Summary: TypeAlias = dict[str, np.ndarray]
 
@@ -23,7 +23,7 @@ def require_preprocessing_fn() -> None:
         )
 
 
-class Summarizer(upstream.Combiner, abc.ABC):
+class Summarizer(tft_analyzers.Combiner, abc.ABC):
     """A combiner whose `merge` is exact, so that batching and merge order change nothing.
 
     Subclasses are dataclasses, because the repr goes into TFT's cache keys.
@@ -47,7 +47,7 @@ class Summarizer(upstream.Combiner, abc.ABC):
 
     def analyze(self, *tensors: tf.Tensor) -> tuple[tf.Tensor, ...]:
         require_preprocessing_fn()
-        return upstream.combine(self, *tensors)
+        return tft_analyzers.combine(self, *tensors)
 
     def create_accumulator(self) -> list[Summary]:
         return []
@@ -76,12 +76,12 @@ class Summarizer(upstream.Combiner, abc.ABC):
         return self.finish(self.compact(accumulator or [self.empty()])[0])
 
     @property
-    def accumulator_coder(self) -> upstream.CacheCoder:
+    def accumulator_coder(self) -> tft_analyzers.CacheCoder:
         return _SummaryCoder()
 
 
-def output(dtype: tf.DType | str, *shape: int | None) -> upstream.TensorInfo:
-    return upstream.TensorInfo(tf.as_dtype(dtype), shape, None)
+def output(dtype: tf.DType | str, *shape: int | None) -> tft_analyzers.TensorInfo:
+    return tft_analyzers.TensorInfo(tf.as_dtype(dtype), shape, None)
 
 
 def run_starts(keys: np.ndarray) -> np.ndarray:
@@ -93,7 +93,7 @@ def run_starts(keys: np.ndarray) -> np.ndarray:
 
 def _traced_by_tft() -> bool:
     try:
-        return upstream.GraphContext.get_module_to_export() is not None
+        return tft_analyzers.GraphContext.get_module_to_export() is not None
     except AttributeError:  # How TFT answers once an earlier context has ended.
         return False
 
@@ -102,7 +102,7 @@ def _size(summary: Summary) -> int:
     return max(map(len, summary.values()))
 
 
-class _SummaryCoder(upstream.CacheCoder):
+class _SummaryCoder(tft_analyzers.CacheCoder):
     """JSON keeps floats and integers of any size exactly, and reading it runs no code."""
 
     def encode_cache(self, accumulator: list[Summary]) -> bytes:

@@ -5,14 +5,15 @@ from typing import Literal
 import numpy as np
 import tensorflow as tf
 
-from tft_sparse import positional, upstream
 from tft_sparse.analyzers.combining import Summary, output
 from tft_sparse.analyzers.counts import Counts
-from tft_sparse.analyzers.vocabulary import vocabulary_size
-from tft_sparse.checks import public
+from tft_sparse.analyzers.vocabularies.vocabulary import vocabulary_size
 from tft_sparse.errors import Error
-from tft_sparse.pairing import pair
-from tft_sparse.rows import Feature, Rows, read
+from tft_sparse.rows import positional
+from tft_sparse.rows.checks import public
+from tft_sparse.rows.pairing import pair
+from tft_sparse.rows.rows import Feature, Rows, read
+from tft_sparse.upstream import tft_analyzers
 
 
 @public
@@ -62,7 +63,7 @@ def tfidf(ids: Feature, *, norm: Literal["l2"] | None = "l2") -> tf.SparseTensor
 class _InverseFrequencies(Counts):
     """Takes each row's distinct ids and one 0 for each row. Unseen ids use the last result."""
 
-    def output_tensor_infos(self) -> list[upstream.TensorInfo]:
+    def output_tensor_infos(self) -> list[tft_analyzers.TensorInfo]:
         return [output(tf.float32, None)]
 
     def finish(self, summary: Summary) -> list[np.ndarray]:

@@ -8,12 +8,12 @@ from fractions import Fraction
 import numpy as np
 import tensorflow as tf
 
-from tft_sparse import upstream
 from tft_sparse.analyzers.arguments import share
 from tft_sparse.analyzers.combining import Summarizer, Summary, output
 from tft_sparse.analyzers.counts import Counts
-from tft_sparse.checks import public
-from tft_sparse.rows import Feature, read
+from tft_sparse.rows.checks import public
+from tft_sparse.rows.rows import Feature, read
+from tft_sparse.upstream import tft_analyzers
 
 
 @public
@@ -33,7 +33,7 @@ def length_quantile(x: Feature, q: float) -> tf.Tensor:
 
 @dataclasses.dataclass(frozen=True)
 class _MaxLength(Summarizer):
-    def output_tensor_infos(self) -> list[upstream.TensorInfo]:
+    def output_tensor_infos(self) -> list[tft_analyzers.TensorInfo]:
         return [output(tf.int64)]
 
     def empty(self) -> Summary:
@@ -54,7 +54,7 @@ class _MaxLength(Summarizer):
 class _LengthQuantile(Counts):
     q: Fraction
 
-    def output_tensor_infos(self) -> list[upstream.TensorInfo]:
+    def output_tensor_infos(self) -> list[tft_analyzers.TensorInfo]:
         return [output(tf.int64)]
 
     def finish(self, summary: Summary) -> list[np.ndarray]:

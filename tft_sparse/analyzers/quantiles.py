@@ -9,15 +9,15 @@ from fractions import Fraction
 import numpy as np
 import tensorflow as tf
 
-from tft_sparse import upstream
 from tft_sparse.analyzers.arguments import numeric_values, share
 from tft_sparse.analyzers.combining import Summary, output
 from tft_sparse.analyzers.histogram import MAX_BINS, Histogram, Ranking
-from tft_sparse.checks import public
 from tft_sparse.errors import Error
-from tft_sparse.ids import IdRange
-from tft_sparse.precision import rounded
-from tft_sparse.rows import Feature, read
+from tft_sparse.rows.checks import public
+from tft_sparse.rows.ids import IdRange
+from tft_sparse.rows.precision import rounded
+from tft_sparse.rows.rows import Feature, read
+from tft_sparse.upstream import tft_analyzers
 
 
 @public
@@ -58,7 +58,7 @@ def bucketize(x: Feature, num_buckets: int) -> Feature:
 class _Quantile(Histogram):
     q: Fraction
 
-    def output_tensor_infos(self) -> list[upstream.TensorInfo]:
+    def output_tensor_infos(self) -> list[tft_analyzers.TensorInfo]:
         return [output(tf.int64 if self.dtype == "int64" else tf.float64)]
 
     def finish(self, summary: Summary) -> list[np.ndarray]:
@@ -73,7 +73,7 @@ class _Edges(Histogram):
 
     num_buckets: int
 
-    def output_tensor_infos(self) -> list[upstream.TensorInfo]:
+    def output_tensor_infos(self) -> list[tft_analyzers.TensorInfo]:
         return [output(tf.int64 if self.dtype == "int64" else tf.float64, self.num_buckets)]
 
     def finish(self, summary: Summary) -> list[np.ndarray]:

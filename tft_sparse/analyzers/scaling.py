@@ -6,13 +6,13 @@ import dataclasses
 import numpy as np
 import tensorflow as tf
 
-from tft_sparse import upstream
 from tft_sparse.analyzers.arguments import numeric_values
 from tft_sparse.analyzers.combining import Summary, output
 from tft_sparse.analyzers.moments import NO_KEY, Moments
-from tft_sparse.checks import public, refuse
 from tft_sparse.errors import Error
-from tft_sparse.rows import Feature, Rows, read
+from tft_sparse.rows.checks import public, refuse
+from tft_sparse.rows.rows import Feature, Rows, read
+from tft_sparse.upstream import tft_analyzers
 
 # An int64 without these low bits fits a float64 exactly.
 _LOW_BITS = 2**11 - 1
@@ -47,7 +47,7 @@ class _Scaler(Moments):
     def centres_and_spreads(self, summary: Summary) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The numerator and denominator of each centre, and what to divide by."""
 
-    def output_tensor_infos(self) -> list[upstream.TensorInfo]:
+    def output_tensor_infos(self) -> list[tft_analyzers.TensorInfo]:
         if self.keyed:
             return [output(tf.float64, None, 3), output(tf.int64, None)]
         return [output(tf.float64, 3)]

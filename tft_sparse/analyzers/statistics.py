@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tft_sparse import upstream
 from tft_sparse.analyzers.arguments import numeric_values
 from tft_sparse.analyzers.combining import Summary, output
 from tft_sparse.analyzers.moments import Moments
-from tft_sparse.checks import public
-from tft_sparse.precision import rounded
-from tft_sparse.rows import Feature, read
+from tft_sparse.rows.checks import public
+from tft_sparse.rows.precision import rounded
+from tft_sparse.rows.rows import Feature, read
+from tft_sparse.upstream import tft_analyzers
 
 
 class Statistics(NamedTuple):
@@ -44,7 +44,7 @@ def statistics(x: Feature) -> Statistics:
 class _Statistics(Moments):
     """Each output costs Beam transforms, so the floats travel as bits in one int64 vector."""
 
-    def output_tensor_infos(self) -> list[upstream.TensorInfo]:
+    def output_tensor_infos(self) -> list[tft_analyzers.TensorInfo]:
         return [output(tf.int64, 5)]
 
     def finish(self, summary: Summary) -> list[np.ndarray]:

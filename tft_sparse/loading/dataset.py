@@ -5,13 +5,13 @@ from typing import Any
 
 import tensorflow as tf
 
-from tft_sparse import files
 from tft_sparse.errors import Error
 from tft_sparse.loading.features import Lists, Names, check_lists, choose, named, present
-from tft_sparse.records import manifest as manifests
-from tft_sparse.records.manifest import Manifest
+from tft_sparse.output import manifest as manifests
+from tft_sparse.output.manifest import Manifest
+from tft_sparse.output.verify import check_whole
 from tft_sparse.records.parsing import lists_as_ragged, parsing_spec
-from tft_sparse.records.verify import check_whole
+from tft_sparse.storage import files
 
 # Fixed, so that a seed gives the same order on every machine.
 _OPEN_SHARDS = 8

@@ -7,8 +7,8 @@ from typing import Any
 import tensorflow as tf
 
 from tft_sparse.errors import Error
-from tft_sparse.records import layout
-from tft_sparse.tables.columns import Column
+from tft_sparse.output import layout
+from tft_sparse.schema.columns import Column
 
 
 def feed(model: Any, available: Collection[str]) -> tuple[list[str], Callable[[Any], Any]]:

@@ -6,8 +6,8 @@ from typing import Any, Literal, get_args
 import tensorflow as tf
 
 from tft_sparse.errors import Error
-from tft_sparse.records import layout
-from tft_sparse.records.manifest import Feature, Manifest
+from tft_sparse.output import layout
+from tft_sparse.output.manifest import Feature, Manifest
 
 Lists = Literal["ragged", "sparse", "dense"]
 Names = str | Sequence[str]

@@ -6,11 +6,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from tft_sparse import rows
-from tft_sparse.checks import after, refuse
 from tft_sparse.errors import Error
 from tft_sparse.loading.keys import example_keys
-from tft_sparse.tables.columns import Column
+from tft_sparse.rows import rows
+from tft_sparse.rows.checks import after, refuse
+from tft_sparse.schema.columns import Column
 from tft_sparse.tables.values import fill_value
 
 

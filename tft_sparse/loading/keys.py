@@ -11,9 +11,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from tft_sparse.checks import refuse
 from tft_sparse.errors import Error
-from tft_sparse.tables.columns import Column, flat_name
+from tft_sparse.rows.checks import refuse
+from tft_sparse.schema.columns import Column, flat_name
 from tft_sparse.tables.leaves import LISTS
 
 _MESSAGE = (

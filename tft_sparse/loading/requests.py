@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tft_sparse.errors import Error
 from tft_sparse.loading.keys import Keys, example_keys, keys_of
-from tft_sparse.tables.columns import Column
+from tft_sparse.schema.columns import Column
 
 _FORMS = "a list of dicts, a dict of tensors, or a list of serialized tf.Examples"
 

@@ -10,17 +10,19 @@ from typing import Any
 
 import tensorflow as tf
 
-from tft_sparse import arrow_tensors, files, tables
+from tft_sparse import tables
 from tft_sparse.errors import Error
-from tft_sparse.fitting import failures, graphs
-from tft_sparse.fitting.saved import SavedTransform
 from tft_sparse.loading import export, inputs, requests
 from tft_sparse.loading.features import Lists, Names, check_lists, choose, present
 from tft_sparse.loading.keys import Keys
-from tft_sparse.records import layout
-from tft_sparse.records.manifest import Manifest
-from tft_sparse.records.verify import check_whole
-from tft_sparse.tables.columns import Column
+from tft_sparse.output import layout
+from tft_sparse.output.manifest import Manifest
+from tft_sparse.output.verify import check_whole
+from tft_sparse.rows import arrow_tensors
+from tft_sparse.schema.columns import Column
+from tft_sparse.storage import files
+from tft_sparse.transform import failures, graphs
+from tft_sparse.transform.saved import SavedTransform
 
 _FOLDER = "transform_fn"
 

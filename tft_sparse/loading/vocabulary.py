@@ -3,11 +3,11 @@
 import dataclasses
 import os
 
-from tft_sparse import files
-from tft_sparse.analyzers.vocabulary_file import read_tokens
+from tft_sparse.analyzers.vocabularies.vocabulary_file import read_tokens
 from tft_sparse.errors import Error
-from tft_sparse.records import layout
-from tft_sparse.records.verify import check_whole
+from tft_sparse.output import layout
+from tft_sparse.output.verify import check_whole
+from tft_sparse.storage import files
 
 
 @dataclasses.dataclass(frozen=True)

@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from tft_sparse import rows, scalars
-from tft_sparse.checks import after, public, refuse
 from tft_sparse.errors import Error
-from tft_sparse.ids import id_range_of
-from tft_sparse.pairing import pair
-from tft_sparse.rows import Feature
-from tft_sparse.scalars import Scalar
+from tft_sparse.rows import rows, scalars
+from tft_sparse.rows.checks import after, public, refuse
+from tft_sparse.rows.ids import id_range_of
+from tft_sparse.rows.pairing import pair
+from tft_sparse.rows.rows import Feature
+from tft_sparse.rows.scalars import Scalar
 
 Operation = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 

@@ -5,13 +5,13 @@ import dataclasses
 import numpy as np
 import tensorflow as tf
 
-from tft_sparse import ids, pairing, positional, rows, scalars
-from tft_sparse.checks import public, refuse
 from tft_sparse.errors import Error
 from tft_sparse.mappers import moves
-from tft_sparse.partitions import Partition
-from tft_sparse.rows import Feature, Kind, Rows
-from tft_sparse.scalars import Scalar
+from tft_sparse.rows import ids, pairing, positional, rows, scalars
+from tft_sparse.rows.checks import public, refuse
+from tft_sparse.rows.partitions import Partition
+from tft_sparse.rows.rows import Feature, Kind, Rows
+from tft_sparse.rows.scalars import Scalar
 
 
 @public

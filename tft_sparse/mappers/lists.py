@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tft_sparse import ids, rows
-from tft_sparse.checks import public
 from tft_sparse.errors import Error
 from tft_sparse.mappers import moves, sorting
-from tft_sparse.pairing import pair, parallel, same_batch
-from tft_sparse.partitions import Partition, prepend
-from tft_sparse.rows import Feature, Kind, Rows
+from tft_sparse.rows import ids, rows
+from tft_sparse.rows.checks import public
+from tft_sparse.rows.pairing import pair, parallel, same_batch
+from tft_sparse.rows.partitions import Partition, prepend
+from tft_sparse.rows.rows import Feature, Kind, Rows
 
 
 @public

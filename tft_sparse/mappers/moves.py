@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tft_sparse.partitions import Partition
+from tft_sparse.rows.partitions import Partition
 
 Lists = tuple[tf.Tensor, Partition]
 

@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from tft_sparse.mappers import moves
-from tft_sparse.partitions import Partition, ranges
+from tft_sparse.rows.partitions import Partition, ranges
 
 _LAST = tf.int64.min
 

@@ -5,11 +5,11 @@ from numbers import Integral
 
 import tensorflow as tf
 
-from tft_sparse import rows
-from tft_sparse.checks import public
 from tft_sparse.errors import Error
-from tft_sparse.partitions import Partition
-from tft_sparse.rows import Feature, Rows
+from tft_sparse.rows import rows
+from tft_sparse.rows.checks import public
+from tft_sparse.rows.partitions import Partition
+from tft_sparse.rows.rows import Feature, Rows
 
 
 @public

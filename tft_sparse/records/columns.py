@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from tft_sparse.arrow_tensors import from_vector, view
 from tft_sparse.errors import Error
 from tft_sparse.records.parsing import Spec
+from tft_sparse.rows.arrow_tensors import from_vector, view
 
 Columns: TypeAlias = dict[str, dict[str, pa.LargeListArray]]
 """For each feature, a list per row under each of its stored keys; the values come first."""

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from tft_sparse import arrow_tensors
+from tft_sparse.output.manifest import Shard
 from tft_sparse.records.columns import Columns
-from tft_sparse.records.manifest import Shard
+from tft_sparse.rows import arrow_tensors
 
 _MODULUS = 2**64
 

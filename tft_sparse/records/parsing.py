@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 
 import tensorflow as tf
 
-from tft_sparse import files
-from tft_sparse.records.manifest import Feature
+from tft_sparse.output.manifest import Feature
+from tft_sparse.storage import files
 
 Spec: TypeAlias = (
     tf.io.FixedLenFeature | tf.io.VarLenFeature | tf.io.RaggedFeature | tf.io.SparseFeature

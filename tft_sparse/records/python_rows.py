@@ -5,9 +5,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from tft_sparse import files
+from tft_sparse.output.manifest import Feature, Manifest
 from tft_sparse.records import parsing
-from tft_sparse.records.manifest import Feature, Manifest
+from tft_sparse.storage import files
 
 
 def output_rows(output: str, manifest: Manifest) -> Iterator[dict[str, Any]]:

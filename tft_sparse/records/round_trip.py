@@ -7,9 +7,9 @@ import pyarrow as pa
 import tensorflow as tf
 
 from tft_sparse.errors import Error
+from tft_sparse.output.manifest import Shard
 from tft_sparse.records import digests, parsing
 from tft_sparse.records.columns import Columns, to_columns, values_of
-from tft_sparse.records.manifest import Shard
 
 _BATCH_BYTES = 8 << 20
 _BATCH_ROWS = 16_384

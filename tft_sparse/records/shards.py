@@ -13,11 +13,11 @@ import numpy as np
 import pyarrow as pa
 from tfx_bsl.coders import example_coder
 
-from tft_sparse import files
 from tft_sparse.errors import Error
+from tft_sparse.output.manifest import Shard
 from tft_sparse.records import digests
 from tft_sparse.records.columns import Columns
-from tft_sparse.records.manifest import Shard
+from tft_sparse.storage import files
 
 _FRAME = np.dtype([("previous_crc", "<u4"), ("length", "<u8"), ("length_crc", "<u4")])
 

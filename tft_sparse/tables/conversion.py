@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tft_sparse.errors import Error
+from tft_sparse.schema.arrow_types import columns_of
+from tft_sparse.schema.columns import UNKNOWN, Column, source_type
+from tft_sparse.schema.features import Chunk, RejectedRow
 from tft_sparse.tables import leaves, values
-from tft_sparse.tables.arrow_types import columns_of
-from tft_sparse.tables.columns import UNKNOWN, Column, source_type
-from tft_sparse.tables.features import Chunk, RejectedRow
 
 _PLACEHOLDERS = {"float32": math.nan, "string": b""}
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tft_sparse.tables.columns import UNKNOWN, Column, source_type
+from tft_sparse.schema.columns import UNKNOWN, Column, source_type
 from tft_sparse.tables.table import Table
 
 

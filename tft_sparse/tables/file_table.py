@@ -6,10 +6,10 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from tft_sparse import files
 from tft_sparse.errors import Error
+from tft_sparse.schema.columns import Column
+from tft_sparse.storage import files
 from tft_sparse.tables import folder_columns, formats, listing
-from tft_sparse.tables.columns import Column
 from tft_sparse.tables.conversion import Block
 from tft_sparse.tables.formats.base import Piece, reading
 from tft_sparse.tables.options import ReadOptions

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 
-from tft_sparse.tables.columns import Column
+from tft_sparse.schema.columns import Column
 from tft_sparse.tables.conversion import Block
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from tft_sparse.errors import Error
-from tft_sparse.tables import limits
-from tft_sparse.tables.columns import UNKNOWN, Column, Path, widen
+from tft_sparse.schema import limits
+from tft_sparse.schema.columns import UNKNOWN, Column, Path, widen
 from tft_sparse.tables.leaves import LISTS
 from tft_sparse.tables.values import NOT_FINITE_IN_JSON
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tft_sparse.tables.columns import Column, Path
+from tft_sparse.schema.columns import Column, Path
 
 LISTS = (list, tuple, np.ndarray)
 

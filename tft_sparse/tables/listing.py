@@ -5,8 +5,8 @@ import os
 import re
 from collections.abc import Callable
 
-from tft_sparse import files
 from tft_sparse.errors import Error
+from tft_sparse.storage import files
 
 
 def list_files(input: str, exclude: Callable[[str], bool]) -> list[files.Entry]:

@@ -6,8 +6,8 @@ from typing import Any
 import pyarrow as pa
 
 from tft_sparse.errors import Error
-from tft_sparse.tables import limits
-from tft_sparse.tables.columns import Column
+from tft_sparse.schema import limits
+from tft_sparse.schema.columns import Column
 from tft_sparse.tables.conversion import Block, Converter
 from tft_sparse.tables.inference import Census
 from tft_sparse.tables.options import ReadOptions

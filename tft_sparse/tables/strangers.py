@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tft_sparse.tables.columns import Column
+from tft_sparse.schema.columns import Column
+from tft_sparse.schema.features import RejectedRow
 from tft_sparse.tables.conversion import Block, plain
-from tft_sparse.tables.features import RejectedRow
 from tft_sparse.tables.options import ReadOptions
 
 

@@ -9,11 +9,12 @@ from typing import Any, Self
 import pyarrow as pa
 
 from tft_sparse.errors import Error
-from tft_sparse.tables import columns as column_lists
-from tft_sparse.tables import limits, schema_files, values
-from tft_sparse.tables.columns import UNKNOWN, Column
+from tft_sparse.schema import columns as column_lists
+from tft_sparse.schema import limits, schema_files
+from tft_sparse.schema.columns import UNKNOWN, Column
+from tft_sparse.schema.features import Chunk, Feature, RejectedRow
+from tft_sparse.tables import values
 from tft_sparse.tables.conversion import Block, Converter
-from tft_sparse.tables.features import Chunk, Feature, RejectedRow
 from tft_sparse.tables.options import ReadOptions
 
 _SMALLEST_PART = 1 << 20

@@ -16,10 +16,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tft_sparse.errors import Error
+from tft_sparse.schema.arrow_types import type_of
+from tft_sparse.schema.columns import DTYPES, TEMPORAL, UNKNOWN, Column
+from tft_sparse.schema.features import VALUE_TYPES
 from tft_sparse.tables import spellings
-from tft_sparse.tables.arrow_types import type_of
-from tft_sparse.tables.columns import DTYPES, TEMPORAL, UNKNOWN, Column
-from tft_sparse.tables.features import VALUE_TYPES
 
 Faults = dict[int, str]
 """Why the values at these positions do not fit."""

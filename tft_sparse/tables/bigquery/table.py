@@ -14,9 +14,9 @@ from google.api_core import exceptions, retry
 from google.cloud.bigquery_storage_v1 import types
 
 from tft_sparse.errors import Error
-from tft_sparse.tables.arrow_types import columns_of
+from tft_sparse.schema.arrow_types import columns_of
+from tft_sparse.schema.columns import Column
 from tft_sparse.tables.bigquery import clients
-from tft_sparse.tables.columns import Column
 from tft_sparse.tables.conversion import Block
 from tft_sparse.tables.options import ReadOptions
 from tft_sparse.tables.table import Table, check_present, declared_columns, part_count

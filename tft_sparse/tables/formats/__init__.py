@@ -4,9 +4,9 @@ import importlib
 import re
 from collections.abc import Sequence
 
-from tft_sparse import files
 from tft_sparse.errors import Error
-from tft_sparse.tables.columns import Column
+from tft_sparse.schema.columns import Column
+from tft_sparse.storage import files
 from tft_sparse.tables.formats.base import Reader, open_bytes, reading
 from tft_sparse.tables.options import FORMATS, ReadOptions
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import fastavro
 
-from tft_sparse import files
 from tft_sparse.errors import Error
-from tft_sparse.tables import limits
-from tft_sparse.tables.columns import UNKNOWN, Column, Path, widen
+from tft_sparse.schema import limits
+from tft_sparse.schema.columns import UNKNOWN, Column, Path, widen
+from tft_sparse.storage import files
 from tft_sparse.tables.conversion import Block
 from tft_sparse.tables.formats.base import Piece, Reader, open_bytes, reading
 

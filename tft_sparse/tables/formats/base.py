@@ -10,10 +10,10 @@ from typing import Any, ClassVar
 
 import pyarrow as pa
 
-from tft_sparse import files
 from tft_sparse.errors import Error
-from tft_sparse.tables import columns as column_lists
-from tft_sparse.tables.columns import Column
+from tft_sparse.schema import columns as column_lists
+from tft_sparse.schema.columns import Column
+from tft_sparse.storage import files
 from tft_sparse.tables.conversion import Block
 from tft_sparse.tables.options import ReadOptions
 from tft_sparse.tables.values import Rules

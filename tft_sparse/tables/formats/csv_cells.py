@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from tft_sparse import files
 from tft_sparse.errors import Error
-from tft_sparse.tables import limits
+from tft_sparse.schema import limits
+from tft_sparse.schema.features import RejectedRow
+from tft_sparse.storage import files
 from tft_sparse.tables.conversion import Block
-from tft_sparse.tables.features import RejectedRow
 from tft_sparse.tables.formats import csv_layout, lines
 from tft_sparse.tables.formats.base import Piece
 from tft_sparse.tables.formats.csv_layout import Layout

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from tft_sparse import files
 from tft_sparse.errors import Error
-from tft_sparse.tables.columns import DTYPES, UNKNOWN, Column
+from tft_sparse.schema.columns import DTYPES, UNKNOWN, Column
+from tft_sparse.storage import files
 from tft_sparse.tables.conversion import Block
 from tft_sparse.tables.formats import csv_cells, csv_layout, csv_types
 from tft_sparse.tables.formats.base import Piece, Reader, reading

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from tft_sparse.errors import Error
-from tft_sparse.tables import limits
+from tft_sparse.schema import limits
 from tft_sparse.tables.formats import lines
 from tft_sparse.tables.options import ReadOptions
 

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tft_sparse.errors import Error
-from tft_sparse.tables.columns import UNKNOWN
+from tft_sparse.schema.columns import UNKNOWN
 from tft_sparse.tables.spellings import NOT_FINITE
 
 _MISSING = pa.array(["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N", "<NA>"])

@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from tft_sparse import files
 from tft_sparse.errors import Error
-from tft_sparse.tables.columns import Column, Path, flat_name
+from tft_sparse.schema.columns import Column, Path, flat_name
+from tft_sparse.schema.features import RejectedRow
+from tft_sparse.storage import files
 from tft_sparse.tables.conversion import Block
-from tft_sparse.tables.features import RejectedRow
 from tft_sparse.tables.formats import json_rows, lines
 from tft_sparse.tables.formats.base import Piece, Reader, reading
 from tft_sparse.tables.inference import LIST, RECORD, Census

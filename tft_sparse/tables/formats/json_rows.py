@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from tft_sparse.errors import Error
-from tft_sparse.tables import limits
+from tft_sparse.schema import limits
+from tft_sparse.schema.features import RejectedRow
 from tft_sparse.tables.conversion import Block
-from tft_sparse.tables.features import RejectedRow
 from tft_sparse.tables.formats import lines
 from tft_sparse.tables.formats.base import open_bytes
 

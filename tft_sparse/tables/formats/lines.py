@@ -7,7 +7,7 @@ import io
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tft_sparse.tables import limits
+from tft_sparse.schema import limits
 from tft_sparse.tables.formats.base import Piece, open_bytes
 
 BLOCK_BYTES = 8 << 20

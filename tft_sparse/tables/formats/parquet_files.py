@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tft_sparse import files
-from tft_sparse.tables import limits
-from tft_sparse.tables.arrow_types import columns_of
-from tft_sparse.tables.columns import Column
+from tft_sparse.schema import limits
+from tft_sparse.schema.arrow_types import columns_of
+from tft_sparse.schema.columns import Column
+from tft_sparse.storage import files
 from tft_sparse.tables.conversion import Block
 from tft_sparse.tables.formats.base import Piece, Reader, reading
 from tft_sparse.tables.values import Rules

@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 import google_crc32c
 from google.protobuf import empty_pb2, message, unknown_fields
 
-from tft_sparse import files
 from tft_sparse.errors import Error
-from tft_sparse.tables import limits
-from tft_sparse.tables.arrow_types import columns_of
-from tft_sparse.tables.columns import Column
+from tft_sparse.schema import limits
+from tft_sparse.schema.arrow_types import columns_of
+from tft_sparse.schema.columns import Column
+from tft_sparse.schema.features import RejectedRow
+from tft_sparse.storage import files
 from tft_sparse.tables.conversion import Block, plain
-from tft_sparse.tables.features import RejectedRow
 from tft_sparse.tables.formats.base import Piece, Reader, open_bytes, reading
 from tft_sparse.tables.values import Rules
 

@@ -1,0 +1,40 @@
+"""The arguments of a report, made from plain rows."""
+
+import pyarrow as pa
+
+from tft_sparse.output.manifest import Feature, Manifest, Shard, Vocabulary
+from tft_sparse.output.report.tally import Tally
+from tft_sparse.schema.features import VALUE_TYPES
+
+IDS = Feature("dense", "int64", [4], [0, 4], "items")
+ID_LISTS = Feature("list", "int64", [None], [0, 4], "items")
+INTS = Feature("list", "int64", [None])
+FLOATS = Feature("list", "float32", [None])
+STRINGS = Feature("list", "string", [None])
+SCALAR = Feature("dense", "int64", [])
+
+
+def array(feature, rows):
+    return pa.array(rows, pa.large_list(VALUE_TYPES[feature.dtype]))
+
+
+def summarize(feature, *, name="x", rejected=0, buckets=1, **splits):
+    """The manifest and the tallies of one feature's rows, by split."""
+    vocabularies = {"items": Vocabulary("items", 3, buckets)}
+    tallies = {split: Tally({name: feature}, vocabularies) for split in splits}
+    for split, rows in splits.items():
+        tallies[split].add({name: array(feature, rows)})
+    manifest = Manifest(
+        written_by="a test",
+        input=f"{name}.jsonl",
+        input_schema={},
+        features={name: feature},
+        vocabularies=vocabularies,
+        compression=None,
+        splits={split: [Shard("part", 1234, "", len(rows), "")] for split, rows in splits.items()},
+        rows_read=sum(map(len, splits.values())) + rejected,
+        rows_rejected=rejected,
+        rows_checked_alone=0,
+        files=[],
+    )
+    return manifest, tallies

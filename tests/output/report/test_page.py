@@ -1,0 +1,92 @@
+import html.parser
+import math
+
+import pytest
+
+from tests.output.report.reports import FLOATS, IDS, INTS, SCALAR, STRINGS, summarize
+from tft_sparse.output.manifest import Feature
+from tft_sparse.output.report.page import render
+
+HOSTILE = '"></code><script>alert(1)</script><img src=x>'
+
+
+class Page(html.parser.HTMLParser):
+    def __init__(self, feature, tokens=(b"a", b"b", b"c"), rows=(), **arguments):
+        super().__init__()
+        self.tags, self.attributes, self.texts = set(), [], []
+        self.feed(render(*summarize(feature, **arguments), lambda _, n: list(tokens[:n]), rows))
+        self.text = "|".join(self.texts)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.attributes += attributes
+
+    def handle_data(self, data):
+        self.texts.append(data)
+
+    @property
+    def bars(self):
+        return [value for key, value in self.attributes if key == "title"]
+
+
+def test_the_figures_of_ids():
+    page = Page(IDS, train=[[3, 3, 2, 0], [0, 0, 0, 0]], eval=[[1, 3, 0, 0]])
+    for expected in (
+        "3 rows written",
+        "train|2|66.7%|1|1.23 kB",
+        "Round trip passed",
+        "Not checked: whether a row gives the same result alone",
+        "Empty rows|50%|0%",
+        "Padding|62.5%|50%",
+        "Unknown tokens|0%|50%",
+        "Top tokens|b|60%|a|20%",
+    ):
+        assert expected in page.text
+    assert page.bars == [
+        f"length {n}: {r}" for n, r in enumerate(["1 row", "0 rows", *["1 row"] * 2])
+    ]
+
+
+def test_the_figures_of_numbers():
+    page = Page(FLOATS, data=[[-1.5, math.nan], [0, 4.5]])
+    assert "Zeros|25%|Smallest|-1.5|Mean|1|Largest|4.5|NaN|1" in page.text
+    assert "Top values|7|75%|0|25%" in Page(SCALAR, data=[[7], [7], [0], [7]]).text
+
+
+def test_a_fixed_width_of_numbers_cannot_tell_zeros_from_padding():
+    page = Page(Feature("dense", "float32", [2]), data=[[0, 0], [math.nan, 0]])
+    assert "Rows of zeros|50%|Zeros or padding|75%" in page.text
+    assert page.bars == ["length 0: 1 row", "length 1: 1 row"]
+
+
+def test_long_rows_fall_in_the_right_bars():
+    bars = Page(INTS, data=[[1] * length for length in (0, 127, 128, 300)]).bars
+    assert [bar for bar in bars if "0 rows" not in bar] == [
+        f"length {lengths}: 1 row" for lengths in ("0", "64 to 127", "128 to 255", "256 to 300")
+    ]
+
+
+def test_what_is_not_exact_says_so():
+    assert "in a sample of 1,000" in Page(STRINGS, data=[[b"a"] * 1001]).text
+    assert "in a sample" not in Page(STRINGS, data=[[b"a"] * 1000]).text
+    assert "among the vocabulary's first" in Page(IDS, data=[[2, 9000, 9000, 0]]).text
+
+
+@pytest.mark.parametrize("feature", [IDS, INTS, FLOATS, STRINGS, SCALAR])
+def test_an_output_of_no_rows(feature):
+    assert "No row was written." in Page(feature, train=[], eval=[]).text
+
+
+def test_users_text_stays_text_and_nothing_is_fetched():
+    rejected = {"file": HOSTILE, "row": 3, "column": HOSTILE, "reason": HOSTILE, "content": HOSTILE}
+    tokens = (HOSTILE.encode(), b"\xff\n\xe2\x80\xae", b"")
+    splits = {"<script>": [[2, 3, 4, 1]]}
+    page = Page(IDS, tokens, [rejected], name=HOSTILE + "\udcff", rejected=5, **splits)
+    assert not page.tags & {"script", "img", "link", "a"}
+    assert not {key for key, _ in page.attributes} & {"src", "href"}
+    assert "url(" not in page.text
+    assert f"{HOSTILE}|25%|\\xff\\n\\u202e|25%|empty string" in page.text
+    assert (
+        f"Here are 1; all are in rejected/.|File|Row|Column|Reason|As read|{HOSTILE}|3" in page.text
+    )
+    page.text.encode()

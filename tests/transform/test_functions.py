@@ -1,0 +1,208 @@
+"""The job with the kinds of preprocessing_fn that users bring, stock ones included."""
+
+import itertools
+import sys
+
+import apache_beam as beam
+import numpy as np
+import pyarrow as pa
+import pytest
+import tensorflow as tf
+import tensorflow_transform as tft
+import tensorflow_transform.beam as tft_beam
+from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+
+import tft_sparse as tfs
+from tests.job.jobs import rows_of, run, write_parquet
+from tests.support import entries, sparse
+from tft_sparse.job.source import Source
+from tft_sparse.transform import user_function
+
+REQUIRED = pa.table(
+    {
+        "x": [float(i % 17) for i in range(60)],
+        "key": ["abc"[i % 3] for i in range(60)],
+        "label": [i % 2 for i in range(60)],
+        "words": [["a", "b", "c", "a"][: i % 5] for i in range(60)],
+    }
+)
+
+
+def stock_function(inputs):
+    x, key, label = (
+        tf.reshape(tf.sparse.to_dense(inputs[name]), [-1]) for name in ("x", "key", "label")
+    )
+    centred = x - tft.mean(x)
+    ids = tft.compute_and_apply_vocabulary(
+        inputs["words"], vocab_filename="words", num_oov_buckets=1
+    )
+    size = tft.experimental.get_vocabulary_size_by_name("words") + 1
+    terms, weights = tft.tfidf(ids, size)
+    table = tft.make_and_track_object(
+        lambda: tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["a"], [7]), 0)
+    )
+    return {
+        "scaled": tft.scale_to_0_1(centred),
+        "z": tft.scale_to_z_score(inputs["x"]),
+        "per_key": tft.scale_to_z_score_per_key(x, key),
+        "in_file": tft.scale_to_0_1_per_key(x, key, key_vocabulary_filename="ranges"),
+        "bucket": tft.bucketize(x, 4),
+        "ids": ids,
+        "informative": tft.apply_vocabulary(
+            key, tft.vocabulary(key, labels=label, file_format="tfrecord_gzip", vocab_filename="mi")
+        ),
+        "terms": terms,
+        "weights": weights,
+        "hashed": tft.hash_strings(key, 5),
+        "looked_up": tf.cast(table.lookup(key), tf.int64),
+        "grams": tft.ngrams(inputs["words"], (1, 2), " "),
+        "cube": tf.sparse.expand_dims(inputs["words"], -1),
+        "pairs": tf.RaggedTensor.from_sparse(ids).with_values(tf.stack([ids.values] * 2, 1)),
+    }
+
+
+def test_a_stock_function_gives_what_stock_tft_gives(tmp_path):
+    source = write_parquet(tmp_path, REQUIRED)
+    tfs.run(source, tmp_path / "ours", stock_function)
+    with beam.Pipeline(FnApiRunner()) as pipeline, tft_beam.Context(str(tmp_path / "temp")):
+        dataset = pipeline | tfs.beam.ReadTable(source)
+        transformed, transform_fn = dataset | tft_beam.AnalyzeAndTransformDataset(
+            stock_function, output_record_batches=True
+        )
+        transform_fn | tft_beam.WriteTransformFn(str(tmp_path / "stock"))
+        encoded = transformed | tft_beam.EncodeTransformedDataset()
+        encoded | beam.io.WriteToTFRecord(str(tmp_path / "stock/data/part"))
+    assert rows_of(tmp_path / "ours") == rows_of(tmp_path / "stock")
+    ours, stock = (tft.TFTransformOutput(str(tmp_path / name)) for name in ("ours", "stock"))
+    assert ours.transformed_metadata.schema == stock.transformed_metadata.schema
+
+
+def test_without_a_function_columns_are_written_as_they_are():
+    rows = [
+        {"n": 0, "text": "", "tags": ["a", "é"], "grid": [[1], [], [2, 3]], "a/b $c": 1.5},
+        {"n": None, "text": b"\xff", "tags": [], "grid": []},
+    ]
+    assert tfs.testing.transform(None, rows) == [
+        {"n": [0], "text": [""], "tags": ["a", "é"], "grid": [[1], [], [2, 3]], "a/b $c": [1.5]},
+        {"n": [], "text": [b"\xff"], "tags": [], "grid": [], "a/b $c": []},
+    ]
+
+
+def test_outputs_that_stock_tft_rejects_are_mended(tmp_path):
+    def function(x):
+        ids = tfs.compute_and_apply_vocabulary(x["t"], name="t")
+        pair = tfs.to_dense(ids, 2)
+        return {
+            "bool": pair > 0,
+            "int32": tf.cast(pair, tf.int32),
+            "short_splits": tfs.to_ragged(ids).with_row_splits_dtype(tf.int32),
+            "uniform": tf.RaggedTensor.from_uniform_row_length(tf.reshape(pair, [-1]), 2),
+            "ids": ids,
+            "again": ids,
+            "identity": tf.identity(pair),
+            "no_width": tfs.to_dense(ids, 0),
+        }
+
+    output = run(tmp_path, {"t": [["a"], []]}, function)
+    assert rows_of(output)[0] == {
+        **{"bool": [1, 0], "short_splits": [2], "ids": [2], "again": [2], "no_width": []},
+        **dict.fromkeys(["int32", "uniform", "identity"], [2, 0]),  # noqa: RUF024
+    }
+    domains = tft.TFTransformOutput(str(output)).transformed_domains()
+    assert {"ids", "again", "identity"} <= domains.keys()
+
+
+def test_sparse_images_come_back_as_the_same_tensor(tmp_path):
+    images = np.random.default_rng(0).random((5, 32, 96, 3), np.float32)
+    images[images < 0.99] = 0
+    images[-1] = 0
+    original = tf.sparse.from_dense(images)
+    indices, values = tfs.coo.to_lists(original)
+    columns = dict(zip("yxcv", [*indices, values], strict=True))
+    table = {name: tfs.to_ragged(x).to_list() for name, x in columns.items()}
+
+    def function(x):
+        return {"image": tfs.coo.from_lists([x["y"], x["x"], x["c"]], x["v"], [32, 96, 3])}
+
+    output = run(tmp_path, table, function)
+    assert [row["image"] for row in rows_of(output)] == entries(original)
+    spec = tft.TFTransformOutput(str(output)).transformed_feature_spec()["image"]
+    assert list(spec.size) == [32, 96, 3]
+
+
+def test_a_stock_assertion_on_an_analyzers_result_waits_for_it():
+    def function(x):
+        lengths = tfs.lengths(x["t"])
+        mean = tft.mean(tf.cast(lengths, tf.float32))
+        with tf.control_dependencies([tf.debugging.assert_less_equal(lengths, tft.max(lengths))]):
+            return {"y": tf.cast(lengths, tf.float32) - mean}
+
+    assert tfs.testing.transform(function, [{"t": [1, 2]}, {"t": []}]) == [{"y": 1}, {"y": -1}]
+
+
+def test_each_pass_reads_only_the_columns_it_needs(tmp_path, monkeypatch):
+    passes, chunks = [], Source.chunks
+
+    def spy(self, part, step):
+        passes.append(part.columns)
+        return chunks(self, part, step)
+
+    def function(x):
+        ids = tfs.compute_and_apply_vocabulary(x["words"], name="words")
+        return {
+            "z": tfs.scale_to_z_score(x["x"]),
+            "ids": tfs.to_dense(ids, tfs.max_length(tfs.unique(ids))),
+            "label": x["label"],
+        }
+
+    monkeypatch.setattr(Source, "chunks", spy)
+    output = run(tmp_path, REQUIRED, function)
+    assert passes == [["x", "words"], ["words"], ["x", "label", "words"]]
+    assert rows_of(output)[4]["ids"] == [2, 3, 4]
+
+
+def test_analyzers_in_a_changing_order_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "orders", itertools.cycle([["p", "q"], ["q", "p"]]), raising=False)
+
+    def function(x):
+        return {name: tfs.scale_to_z_score(x[name]) for name in next(sys.orders)}
+
+    with pytest.raises(tfs.Error, match="another order"):
+        run(tmp_path, {"p": [1.0, 2.0], "q": [10.0, 30.0]}, function)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda x: {"y": x["nope"]}, "no column 'nope'. It has: n, t"),
+        (lambda x: x["t"], "must return a dict"),
+        (lambda x: {"y": tfs.max_length(x["t"])}, "one row per input row"),
+        (lambda x: {"y": tfs.lengths(x["t"]) / 2}, "float64.*tfs.divide"),
+        (
+            lambda x: {"y": tfs.divide(x["t"], x["n"])},
+            r"^tfs.divide: row 1 .*2 values.*3 values.*\nThat row .* t=\[1, 2\], n=\[1, 2, 3\]$",
+        ),
+        (
+            lambda x: {"y": tf.strings.to_number(tf.as_string(tfs.lengths(x["t"])) + "x")},
+            r"^preprocessing_fn failed on the data in the op StringToNumber: [^\n]*string: \dx$",
+        ),
+    ],
+)
+def test_mistakes_in_the_function(function, message):
+    with pytest.raises(tfs.Error, match=message):
+        tfs.testing.transform(function, [{"t": [1], "n": [1]}, {"t": [1, 2], "n": [1, 2, 3]}])
+
+
+def test_a_function_takes_its_own_modules_to_the_workers(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "my_widths.py").write_text("def width():\n    return 3\n")
+    (tmp_path / "features.py").write_text(
+        "import my_widths, tft_sparse as tfs\n"
+        "def preprocessing_fn(x):\n    return tfs.to_dense(x, my_widths.width())\n"
+    )
+    packed = user_function.pack(
+        user_function.load(str(tmp_path / "features.py"), "preprocessing_fn")
+    )
+    (tmp_path / "my_widths.py").unlink()
+    del sys.modules["my_widths"]
+    assert user_function.cloudpickle.loads(packed)(sparse([[1]])).shape == [1, 3]

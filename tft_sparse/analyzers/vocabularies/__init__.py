@@ -1,0 +1,1 @@
+"""Counting tokens, storing them in files, and looking them up."""

@@ -1,0 +1,206 @@
+"""Vocabularies. Id 0 is padding, unknown tokens come next, and known tokens follow."""
+
+import hashlib
+import numbers
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import tensorflow as tf
+import tensorflow_transform as tft
+
+from tft_sparse.analyzers.combining import require_preprocessing_fn
+from tft_sparse.analyzers.vocabularies import vocabulary_counts
+from tft_sparse.analyzers.vocabularies.vocabulary_counts import VocabularySpec
+from tft_sparse.analyzers.vocabularies.vocabulary_lookup import Vocabulary, look_up
+from tft_sparse.errors import Error
+from tft_sparse.rows import pairing, rows
+from tft_sparse.rows.checks import public
+from tft_sparse.rows.rows import Feature, Rows
+from tft_sparse.upstream import tft_analyzers
+
+_ATTRIBUTE = "_tft_sparse_vocabulary"
+_MOST_CHECKED_APART = 8
+"""One check for many features keeps the graph small, but ties their outputs together."""
+
+
+@public
+def vocabulary(
+    x: Feature | Sequence[Feature],
+    *,
+    name: str,
+    top_k: int | None = None,
+    frequency_threshold: float | None = None,
+    weights: Any = None,
+) -> tf.Tensor:
+    """Counts tokens exactly, and gives the path of a file that lists them, most frequent first.
+
+    A list of features shares one vocabulary; `weights` is then one feature for all, or a list.
+    """
+    features = list(x) if isinstance(x, list | tuple) else [x]
+    all_weights = weights if isinstance(weights, list | tuple) else [weights] * len(features)
+    if not features or len(all_weights) != len(features):
+        raise Error(
+            f"`x` holds {len(features)} features and `weights` {len(all_weights)}. "
+            "Give at least one feature, and weights for each."
+        )
+    inputs = [_counted(*pair) for pair in zip(features, all_weights, strict=True)]
+    if len({(len(tensors), tensors[0].dtype) for tensors in inputs}) > 1:
+        raise Error(
+            "features that share a vocabulary must be all strings or all integers, and all "
+            "weighted or none. Convert integers with tfs.map_values(tf.as_string, x)."
+        )
+    joined = [tf.concat(list(column), 0) for column in zip(*inputs, strict=True)]
+    return _analyze({name: joined}, top_k, frequency_threshold)[0].path
+
+
+@public
+def apply_vocabulary(
+    x: Feature, vocabulary: tf.Tensor | str | os.PathLike[str], *, num_oov_buckets: int = 1
+) -> Feature:
+    """Turns tokens into ids, by the result of `vocabulary` or by an existing vocabulary file."""
+    known = getattr(vocabulary, _ATTRIBUTE, None) or Vocabulary(vocabulary)
+    return look_up([_tokens(rows.read(x, nested=True))], [known], num_oov_buckets)[0]
+
+
+@public
+def compute_and_apply_vocabulary(
+    x: Feature | Sequence[Feature] | Mapping[str, Feature],
+    *,
+    name: str | None = None,
+    top_k: int | None = None,
+    frequency_threshold: float | None = None,
+    weights: Any = None,
+    num_oov_buckets: int = 1,
+) -> Any:
+    """`vocabulary`, then `apply_vocabulary`.
+
+    A list of features shares one vocabulary and gives a list. A dict gives a dict, with one
+    vocabulary per key, named by it; `weights` is then one feature for all, or a dict.
+    """
+    if isinstance(x, Mapping):
+        if name is not None:
+            raise Error("a dict's vocabularies are named by its keys, so leave out `name`.")
+        return _for_each(x, top_k, frequency_threshold, weights, num_oov_buckets)
+    if name is None:
+        raise Error('give the vocabulary a `name`, such as name="items".')
+    path = vocabulary(
+        x, name=name, top_k=top_k, frequency_threshold=frequency_threshold, weights=weights
+    )
+    if isinstance(x, list | tuple):
+        return [apply_vocabulary(each, path, num_oov_buckets=num_oov_buckets) for each in x]
+    return apply_vocabulary(x, path, num_oov_buckets=num_oov_buckets)
+
+
+@public
+def vocabulary_size(ids: Feature) -> tf.Tensor:
+    """The number of ids, padding and unknown included: an embedding's `input_dim`."""
+    id_range = rows.read(ids, "ids", nested=True).id_range
+    if id_range is None:
+        raise Error(
+            "`ids` carries no id range. Pass the result of tfs.apply_vocabulary, or of tfs "
+            "functions applied to it; plain TensorFlow ops lose the range."
+        )
+    if tf.is_symbolic_tensor(id_range.high):
+        return id_range.high + 1
+    with tf.init_scope():
+        return id_range.high + 1
+
+
+def _for_each(
+    features: Mapping[str, Feature],
+    top_k: int | None,
+    frequency_threshold: float | None,
+    weights: Any,
+    num_oov_buckets: int,
+) -> dict[str, Feature]:
+    if not features:
+        return {}
+    if not isinstance(weights, Mapping):
+        weights = dict.fromkeys(features, weights)
+    if strays := set(weights) - set(features):
+        raise Error(f"`weights` has keys that `x` lacks: {sorted(strays)}.")
+    # Sorted, because TFT matches results to analyzers by their order.
+    names = sorted(features)
+    if len(names) > _MOST_CHECKED_APART:
+        rows.read_many({name: features[name] for name in names})
+    tokens = [_tokens(rows.read(features[name], name, nested=True), name) for name in names]
+    inputs = {name: _counted(features[name], weights.get(name)) for name in names}
+    ids = look_up(tokens, _analyze(inputs, top_k, frequency_threshold), num_oov_buckets)
+    ids_by_name = dict(zip(names, ids, strict=True))
+    return {name: ids_by_name[name] for name in features}
+
+
+def _tokens(tokens: Rows, argument: str = "x") -> Rows:
+    dtype = tokens.values.dtype
+    if dtype == tf.string:
+        return tokens
+    if not (dtype.is_integer or dtype.is_bool):
+        raise Error(
+            f"`{argument}` holds {dtype.name} values, but tokens are strings or integers. "
+            "For numbers, use tfs.bucketize."
+        )
+    return tokens.with_values(tf.cast(tokens.values, tf.int64))
+
+
+def _counted(x: Feature, weights: Any) -> list[tf.Tensor]:
+    """The analyzer's inputs for one feature: its tokens, then any weights."""
+    if weights is None:
+        return [_tokens(rows.read(x, nested=True)).checked_values()]
+    tokens, paired = pairing.pair({"x": x, "weights": weights})
+    if paired.values.dtype == tf.string:
+        raise Error("`weights` holds strings, but must hold numbers.")
+    return [_tokens(tokens).checked_values(), tf.cast(paired.values, tf.float64)]
+
+
+def _analyze(
+    inputs: Mapping[str, list[tf.Tensor]], top_k: int | None, frequency_threshold: float | None
+) -> list[Vocabulary]:
+    require_preprocessing_fn()
+    if top_k is not None and not (isinstance(top_k, numbers.Integral) and top_k >= 0):
+        raise Error(f"`top_k` is {top_k!r}, but must be a whole number, 0 or more, or None.")
+    if frequency_threshold is not None and not (
+        isinstance(frequency_threshold, numbers.Real) and frequency_threshold >= 0
+    ):
+        raise Error(f"`frequency_threshold` is {frequency_threshold!r}, but must be 0 or more.")
+    specs = [
+        VocabularySpec(_claim_filename(name), top_k, frequency_threshold, len(tensors) == 2)
+        for name, tensors in inputs.items()
+    ]
+    # A scope made of the names pairs each analyzer with its result in whatever order it is traced.
+    with tf.name_scope(_short_hash(repr(list(inputs)))):
+        paths = tft_analyzers.file_analyzer(
+            [tensor for tensors in inputs.values() for tensor in tensors],
+            vocabulary_counts.CountTokens(specs),
+            vocabulary_counts.CountsCoder(),
+            vocabulary_counts.WriteVocabularies(specs),
+            len(specs),
+        )
+    results = []
+    for path, (name, tensors) in zip(paths, inputs.items(), strict=True):
+        results.append(Vocabulary(path, name, holds_ints=tensors[0].dtype == tf.int64))
+        setattr(path, _ATTRIBUTE, results[-1])
+    return results
+
+
+def _claim_filename(name: str) -> str:
+    """Registers the vocabulary for `TFTransformOutput`, under a file name that no other has."""
+    if not isinstance(name, str) or not name:
+        raise Error(f"`name` is {name!r}, but must be a string that is not empty.")
+    taken = tft_analyzers.named_assets(tf.compat.v1.get_default_graph())
+    if any(name == other for other, _ in taken):
+        raise Error(
+            f"the name {name!r} is used by two vocabularies. Rename one, or pass a list of "
+            "features to tfs.vocabulary to share it."
+        )
+    filename = tft_analyzers.vocabulary_filename(name)
+    # Some disks ignore letter case, and most limit a name to 255 bytes.
+    clashes = any(filename.casefold() == other.casefold() for _, other in taken)
+    if clashes or not 0 < len(filename.encode()) <= 200:
+        filename = f"{filename[:40]}-{_short_hash(name)}"
+    tft.annotate_asset(name, filename)
+    return filename
+
+
+def _short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]

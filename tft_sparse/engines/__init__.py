@@ -1,0 +1,1 @@
+"""Ways to spread the job's passes over workers."""

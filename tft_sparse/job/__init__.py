@@ -1,0 +1,1 @@
+"""The job: its options, and its passes over the data."""

@@ -1,0 +1,117 @@
+"""Names the staged files, adds the report and the manifest, and commits them."""
+
+import dataclasses
+import itertools
+import json
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import tft_sparse
+from tft_sparse.analyzers.vocabularies.vocabulary_file import read_tokens
+from tft_sparse.errors import Error
+from tft_sparse.job.options import WriteOptions
+from tft_sparse.job.writer import Written
+from tft_sparse.output.folder import OutputFolder
+from tft_sparse.output.manifest import File, Manifest, Shard
+from tft_sparse.output.report import findings, page
+from tft_sparse.output.report.tally import Tally
+from tft_sparse.records import shards
+from tft_sparse.storage import files
+from tft_sparse.transform.saving import Fitted
+
+Stored = TypeVar("Stored", bound=File)
+
+_REJECTED_ROWS_SHOWN = 20
+
+
+@dataclasses.dataclass(frozen=True)
+class Contents:
+    """What an output is made from, besides its files."""
+
+    input: str
+    input_schema: dict[str, Any]
+    splits: Sequence[str]
+    options: WriteOptions
+
+
+def publish(
+    folder: OutputFolder, contents: Contents, fitted: Fitted, written: Written
+) -> tuple[Manifest, list[str]]:
+    """Commits the output. Gives its manifest, and what the report points out."""
+    staged: dict[str, str] = {}
+
+    def named(file: Stored, path: str) -> Stored:
+        staged[path] = file.path
+        return dataclasses.replace(file, path=path)
+
+    def numbered(stored: Sequence[Stored], name: str, extension: str) -> list[Stored]:
+        return [
+            named(file, f"{name}/part-{number:05}-of-{len(stored):05}{extension}")
+            for number, file in enumerate(stored)
+        ]
+
+    compression = contents.options.compression
+    in_order = sorted(written.shards, key=lambda entry: entry[0])
+    splits = {}
+    for split in contents.splits:
+        found = [shard for _, own, shard in in_order if own == split]
+        found = found or [_empty_shard(folder.staging, contents.options)]
+        splits[split] = numbered(found, split, shards.extension(compression))
+    rejected = [file for _, file in sorted(written.rejected_files, key=lambda entry: entry[0])]
+    others = numbered(rejected, "rejected", ".jsonl")
+    for entry in files.walk(fitted.folder):
+        others.append(named(_listed(entry.path, entry.size), entry.path[len(fitted.folder) + 1 :]))
+    manifest = Manifest(
+        written_by=f"tft-sparse {tft_sparse.__version__}",
+        input=contents.input,
+        input_schema=contents.input_schema,
+        features=fitted.features,
+        vocabularies=fitted.vocabularies,
+        compression=compression,
+        splits=splits,
+        rows_read=written.rows_read,
+        rows_rejected=written.rows_rejected,
+        rows_checked_alone=written.rows_checked_alone,
+        files=others,
+    )
+    if manifest.rows_read != manifest.rows_written + manifest.rows_rejected:
+        raise Error(
+            f"round trip failed: {manifest.rows_read} rows were read, but {manifest.rows_written} "
+            f"written and {manifest.rows_rejected} rejected."
+        )
+    tallies = {
+        split: written.tallies.get(split) or Tally(fitted.features, fitted.vocabularies)
+        for split in contents.splits
+    }
+    report = _report(manifest, tallies, fitted, rejected)
+    files.write(report_path := files.join(folder.staging, "report.html"), report)
+    manifest.files.append(named(_listed(report_path, len(report)), "report.html"))
+    folder.commit(manifest, staged)
+    return manifest, findings.findings(manifest, tallies)
+
+
+def _listed(path: str, size: int) -> File:
+    return File(path, size, files.sha256(path))
+
+
+def _empty_shard(staging: str, options: WriteOptions) -> Shard:
+    """A split with no rows still gets a file, so that a glob for it matches."""
+    closed: list[Shard] = []
+    writer = shards.ShardWriter(staging, options.compression, options.shard_bytes, closed.append)
+    writer.open()
+    writer.close()
+    return closed[0]
+
+
+def _report(
+    manifest: Manifest, tallies: dict[str, Tally], fitted: Fitted, rejected: Sequence[File]
+) -> bytes:
+    def tokens(name: str, limit: int) -> list[bytes]:
+        path = files.join(fitted.folder, fitted.vocabularies[name].path)
+        return [] if path.endswith(".gz") else read_tokens(path, limit)
+
+    rows: list[dict[str, Any]] = []
+    for file in rejected:
+        with files.open_read(file.path) as lines:
+            rows += map(json.loads, itertools.islice(lines, _REJECTED_ROWS_SHOWN - len(rows)))
+    return page.render(manifest, tallies, tokens, rows).encode(errors="replace")

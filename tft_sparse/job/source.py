@@ -1,0 +1,84 @@
+"""One pass over the input: its parts spread over workers, and their batches by split."""
+
+import concurrent.futures
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import apache_beam as beam
+import pyarrow as pa
+
+from tft_sparse.job import progress
+from tft_sparse.job.splits import Splits
+from tft_sparse.job.splitting import split_masks
+from tft_sparse.schema.features import Chunk
+from tft_sparse.tables.table import Table
+
+METRICS = "tft_sparse"
+
+
+@dataclasses.dataclass(frozen=True)
+class Part:
+    place: int
+    """In input order."""
+    count: int
+    """Of parts in the pass."""
+    columns: list[str]
+    piece: Any
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    table: Table
+    splits: Splits
+    workers: int
+    run: str = ""
+    """The name under which a launcher in the same process follows progress."""
+
+    def parts(self, needed: Sequence[str]) -> Iterator[tuple[int, Part]]:
+        features = self.table.features
+        wanted = {*needed, *self.splits.columns(features)}
+        # Even a pass that needs no values must count the rows.
+        columns = [name for name in features if name in wanted] or list(features)[:1]
+        pieces = self.table.plan(columns, self.workers)
+        for place, piece in enumerate(pieces):
+            yield place, Part(place, len(pieces), columns, piece)
+
+    def spare_threads(self, part: Part) -> int:
+        """How many cores would idle for each part, as when one file cannot be divided."""
+        return min(self.workers // part.count, 4) - 1
+
+    def chunks(self, part: Part, step: str) -> Iterator[Chunk]:
+        chunks = self.table.read(part.piece, part.columns)
+        for chunk in _read_ahead(chunks) if self.spare_threads(part) > 0 else chunks:
+            progress.advance(self.run, step, len(chunk.batch) + len(chunk.rejected))
+            yield chunk
+
+    def by_split(self, batch: pa.RecordBatch) -> Iterator[tuple[str, pa.RecordBatch]]:
+        if columns := self.splits.columns(self.table.features):
+            masks = split_masks(batch, columns, self.splits.shares, self.splits.key is not None)
+            yield from ((name, batch.filter(mask)) for name, mask in masks.items() if mask.any())
+        elif len(batch):
+            yield self.splits.names[0], batch
+
+
+def _read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    with concurrent.futures.ThreadPoolExecutor(1) as reader:
+        upcoming = reader.submit(next, chunks, None)
+        while (chunk := upcoming.result()) is not None:
+            upcoming = reader.submit(next, chunks, None)
+            yield chunk
+
+
+class Spread(beam.PTransform):
+    """`(key, element)` pairs in, one element per key out, dealt among the workers.
+
+    Whatever a retried or duplicated bundle gave twice comes out once.
+    """
+
+    def expand(self, pairs: beam.PCollection) -> beam.PCollection:
+        return pairs | beam.GroupByKey() | beam.MapTuple(_first)
+
+
+def _first(_: int, elements: Iterable[Any]) -> Any:
+    return next(iter(elements))

@@ -1,0 +1,1 @@
+"""The output folder: its manifest, commit, checks and report. No TensorFlow here."""

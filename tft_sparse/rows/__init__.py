@@ -1,0 +1,1 @@
+"""The row model: any kind of tensor in, the same kind out."""

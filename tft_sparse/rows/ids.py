@@ -1,0 +1,82 @@
+"""The range of an id feature, which follows its values from tensor to tensor."""
+
+import dataclasses
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+_ATTRIBUTE = "_tft_sparse_id_range"
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class IdRange:
+    """The smallest and largest possible id, as int64 scalars; eager once they are known."""
+
+    low: tf.Tensor
+    high: tf.Tensor
+    vocabulary: str | None = None
+    num_oov_buckets: int | None = None
+
+
+def id_range_of(values: tf.Tensor) -> IdRange | None:
+    """The range that tft_sparse or a stock TFT function gave these values, if any."""
+    if values.dtype != tf.int64:
+        return None
+    while True:
+        if found := getattr(values, _ATTRIBUTE, None):
+            return found
+        if not tf.is_symbolic_tensor(values):
+            return None
+        if (upstream := _upstream()) and (bounds := upstream.int_domain(values)):
+            return IdRange(*(tf.cast(bound, tf.int64) for bound in bounds))
+        if values.op.type != "Identity":
+            return None
+        values = values.op.inputs[0]
+
+
+def set_id_range(values: tf.Tensor, id_range: IdRange) -> None:
+    """Records the range for later mappers and for the schema that TFT writes."""
+    if getattr(values, _ATTRIBUTE, None) is id_range:
+        return
+    setattr(values, _ATTRIBUTE, id_range)
+    if tf.is_symbolic_tensor(values) and (upstream := _upstream()):
+        upstream.set_int_domain(values, id_range.low, id_range.high)
+
+
+def with_id_range(values: tf.Tensor, id_range: IdRange | None) -> tf.Tensor:
+    """`values` with this range, as a new tensor: TFT gives a tensor's range to one output only."""
+    if id_range is None or values.dtype != tf.int64:
+        return values
+    values = tf.identity(values)
+    set_id_range(values, id_range)
+    return values
+
+
+def widened(id_range: IdRange | None, value: tf.Tensor) -> IdRange | None:
+    """The range that also holds `value`, which is about to join the ids."""
+    if id_range is None or value.dtype != tf.int64:
+        return None
+    low, high = tf.minimum(id_range.low, value), tf.maximum(id_range.high, value)
+    return dataclasses.replace(id_range, low=low, high=high)
+
+
+def joined(id_ranges: Sequence[IdRange | None]) -> IdRange | None:
+    """The range that holds all of these, if each is known."""
+    known = [each for each in id_ranges if each]
+    if len(known) < len(id_ranges):
+        return None
+    low = tf.reduce_min([each.low for each in known])
+    high = tf.reduce_max([each.high for each in known])
+    vocabularies = {(each.vocabulary, each.num_oov_buckets) for each in known}
+    return IdRange(low, high, *(vocabularies.pop() if len(vocabularies) == 1 else (None, None)))
+
+
+def _upstream() -> Any:
+    # Without TFT loaded no schema is being written, and mappers alone should not pay its import.
+    if "tensorflow_transform" not in sys.modules:
+        return None
+    from tft_sparse.upstream import tft_analyzers
+
+    return tft_analyzers

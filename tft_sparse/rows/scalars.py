@@ -1,0 +1,86 @@
+"""Arguments that are one value for the whole batch: Python's own, or an analyzer's result."""
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+import tensorflow as tf
+
+from tft_sparse.errors import Error
+from tft_sparse.rows.checks import refuse
+
+Scalar: TypeAlias = int | float | str | bytes | tf.Tensor
+
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
+_FLOAT32_TINY = float(np.finfo(np.float32).tiny)
+
+
+def is_scalar(x: Any) -> bool:
+    if isinstance(x, tf.Tensor | tf.Variable | np.ndarray):
+        return x.shape.rank == 0 if tf.is_tensor(x) else x.ndim == 0
+    return isinstance(x, int | float | str | bytes | np.generic)
+
+
+def to_tensor(x: Scalar, argument: str, *, beside_floats: bool = False) -> tf.Tensor:
+    """`x` in a type that holds it. Beside float32 values, 0.1 means the float32 0.1."""
+    if not is_scalar(x):
+        raise Error(f"`{argument}` must be one value or an analyzer's result, but is {x!r}.")
+    if isinstance(x, bool) or not isinstance(x, int | float):
+        return tf.convert_to_tensor(x)
+    if beside_floats and (_FLOAT32_TINY <= abs(x) <= 2**24 or x == 0 or not math.isfinite(x)):
+        return tf.constant(float(x), tf.float32)
+    if isinstance(x, float):
+        return tf.constant(x, tf.float64)
+    if not -(2**63) <= x < 2**63:
+        raise Error(f"`{argument}` is {x}, which int64 cannot hold. Pass it as a float.")
+    return tf.constant(x, tf.int64)
+
+
+def length(x: Scalar, argument: str = "length") -> tuple[tf.Tensor, tf.Tensor]:
+    """`x` as int64, twice: plain, from which shapes can be inferred, and checked at run time."""
+    tensor = tf.convert_to_tensor(x) if is_scalar(x) else None
+    if tensor is None or not tensor.dtype.is_integer:
+        raise Error(
+            f"`{argument}` must be an int or an analyzer's integer result, such as "
+            f"tfs.max_length(x), but is {x!r}."
+        )
+    message = f"`{argument}` is {{}}. Pass 0 or more."
+    known: Any = tf.get_static_value(x) if tf.is_tensor(x) else x
+    if known is not None and known < 0:
+        raise Error(message.format(known))
+    if not tf.is_tensor(x):
+        tensor = tf.constant(int(x), tf.int64)
+        return tensor, tensor
+    tensor = tf.cast(tensor, tf.int64)
+    vector = tf.reshape(tensor, [1])
+    return tensor, tensor + refuse(vector < 0, message, lambda first: [tf.gather(vector, first)])
+
+
+def filler(x: Scalar | None, dtype: tf.DType, argument: str) -> tf.Tensor:
+    """`x`, by default 0 or "", as a value to put among int64, float32 or string values.
+
+    The result has their `dtype`, except that a fraction or a float tensor stays float32.
+    """
+    if x is None:
+        return tf.zeros([], dtype)
+    if isinstance(x, np.generic):
+        x = x.item()
+    if isinstance(x, float) and dtype == tf.int64 and x.is_integer() and abs(x) < 2**63:
+        x = int(x)
+    tensor = to_tensor(x, argument)
+    if (tensor.dtype == tf.string) != (dtype == tf.string):
+        wanted = "a string" if dtype == tf.string else "a number"
+        raise Error(f"`{argument}` is {x!r}, but the values are {dtype.name}. Pass {wanted}.")
+    if tensor.dtype.is_floating:
+        dtype = tf.float32
+    if dtype == tf.float32 and (
+        (isinstance(x, int) and int(np.float32(x)) != x)
+        or (isinstance(x, float) and _FLOAT32_MAX * (1 + 2**-25) < abs(x) < math.inf)
+    ):
+        raise Error(f"`{argument}` is {x}, which float32 cannot hold. Pass a smaller number.")
+    return tf.cast(tensor, dtype)
+
+
+def choice(x: Any, argument: str, *options: str) -> None:
+    if not isinstance(x, str) or x not in options:
+        raise Error(f"`{argument}` is {x!r}. Pass {' or '.join(map(repr, options))}.")

@@ -1,0 +1,1 @@
+"""Columns and features, and the files that declare them. No TensorFlow here."""
