@@ -39,6 +39,7 @@ def work(source: str, output: str) -> None:
 
     from tft_sparse.output import manifest
     from tft_sparse.records import columns, parsing, shards
+    from tft_sparse.records.specs import parsing_spec
     from tft_sparse.rows import arrow_tensors
 
     written = manifest.read_manifest(output)
@@ -54,7 +55,7 @@ def work(source: str, output: str) -> None:
     for batch in batches(source, text_only=False):
         for name, table in tables.items():
             table.lookup(arrow_tensors.to_vector(batch[name].flatten().cast(pa.large_binary())))
-    specs = parsing.parsing_spec(written.features)
+    specs = parsing_spec(written.features)
     with tempfile.NamedTemporaryFile() as copy:
         for shard in written.shards:
             for nrows, tensors in parsing.read_shard(f"{output}/{shard.path}", specs, 16_384):

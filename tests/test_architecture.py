@@ -13,7 +13,7 @@ SOURCES = {
 
 LAYERS = """
     __version__ errors upstream
-    storage
+    options storage
     schema engines
     tables output rows
     mappers records

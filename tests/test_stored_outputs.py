@@ -11,7 +11,8 @@ import tft_sparse as tfs
 from tests.job.jobs import rows_of
 from tft_sparse.output import manifest
 from tft_sparse.output.verify import verify
-from tft_sparse.records import parsing, round_trip
+from tft_sparse.records import round_trip
+from tft_sparse.records.specs import parsing_spec
 
 STORED = pathlib.Path(__file__).with_name("stored")
 INPUT = STORED / "shop.jsonl"
@@ -33,7 +34,7 @@ def test_it_is_whole_and_its_digests_still_match(output, monkeypatch):
     written = verify(output)
     assert (written.rows_read, written.rows_written, written.rows_rejected) == (7, 6, 1)
     specs = tft.TFTransformOutput(str(output)).transformed_feature_spec()
-    assert specs == parsing.parsing_spec(written.features)
+    assert specs == parsing_spec(written.features)
     monkeypatch.chdir(output)
     for shard in written.shards:
         round_trip.check_shard(shard, specs)

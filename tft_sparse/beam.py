@@ -20,14 +20,17 @@ from tft_sparse.job.options import WriteOptions
 from tft_sparse.job.source import Source, Spread
 from tft_sparse.job.splits import DEFAULT, Splits
 from tft_sparse.job.write import count_rows
-from tft_sparse.job.writer import Transformer, Writer, Written
+from tft_sparse.job.writer import Writer, Written
 from tft_sparse.output import verify
 from tft_sparse.output.folder import OutputFolder
 from tft_sparse.output.manifest import Manifest, Shard
-from tft_sparse.records import parsing, round_trip
+from tft_sparse.records import round_trip
 from tft_sparse.records.python_rows import shard_rows
+from tft_sparse.records.specs import parsing_spec, tensor_representation
+from tft_sparse.schema.features import Feature
 from tft_sparse.storage import files
 from tft_sparse.transform import saving
+from tft_sparse.transform.transformer import Transformer
 from tft_sparse.upstream.beam_sdk import MixedInputTransform
 
 __all__ = ["CheckRoundTrip", "ReadTFRecords", "ReadTable", "WriteTFRecords"]
@@ -70,20 +73,14 @@ class _TableConfig(TensorAdapterConfig):
         self.input, self.table = input, table
         super().__init__(
             pa.schema({name: feature.arrow_type for name, feature in table.features.items()}),
-            {name: _representation(name, feature) for name, feature in table.features.items()},
+            {
+                name: schema_pb2.TensorRepresentation(**tensor_representation(name, feature))
+                for name, feature in table.features.items()
+            },
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return object.__new__, (TensorAdapterConfig,), self.__getstate__()
-
-
-def _representation(name: str, feature: tables.Feature) -> schema_pb2.TensorRepresentation:
-    if feature.depth == 0:
-        shape = {"dim": [{"size": size} for size in feature.shape]}
-        return schema_pb2.TensorRepresentation(dense_tensor={"column_name": name, "shape": shape})
-    if feature.depth == 1:
-        return schema_pb2.TensorRepresentation(varlen_sparse_tensor={"column_name": name})
-    return schema_pb2.TensorRepresentation(ragged_tensor={"feature_path": {"step": [name]}})
 
 
 class WriteTFRecords(MixedInputTransform):
@@ -145,9 +142,7 @@ def _publish(written: Any, fitted: Any, contents: Any, folder: Any, table: Any) 
 
 
 class _WriteBundle(beam.DoFn):
-    def __init__(
-        self, features: dict[str, tables.Feature], staging: str, options: WriteOptions
-    ) -> None:
+    def __init__(self, features: dict[str, Feature], staging: str, options: WriteOptions) -> None:
         self._features, self._staging, self._options = features, staging, options
         self._shared = Shared()
 
@@ -218,5 +213,5 @@ class CheckRoundTrip(_OverShards):
 
 
 def _checked_rows(shard: Any, features: Any) -> int:
-    round_trip.check_shard(shard, parsing.parsing_spec(features))
+    round_trip.check_shard(shard, parsing_spec(features))
     return shard.rows

@@ -94,7 +94,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     head = command(_head, "PATH")
     head.add_argument("-n", type=int, default=10, metavar="N", help="how many rows (default: 10)")
     for reader in (run, head, command(_schema, "INPUT")):
-        tables.add_arguments(reader)
+        tables.ReadOptions.add_arguments(reader, "reading the input")
     return parser, commands.choices
 
 
@@ -117,7 +117,7 @@ def _run(arguments: argparse.Namespace, beam_args: Sequence[str]) -> None:
         files.absolute(arguments.output),
         arguments.preprocessing,
         transform=arguments.transform and files.absolute(arguments.transform),
-        read=tables.from_arguments(arguments),
+        read=tables.ReadOptions.of(arguments),
         write=WriteOptions(
             arguments.compression, arguments.shard_size, not arguments.no_batch_check
         ),
@@ -152,7 +152,7 @@ def _head(arguments: argparse.Namespace, _: Sequence[str]) -> None:
     """Print the first rows of an output or of any input, as JSON lines."""
     if arguments.n < 0:
         raise Error(f"-n must be 0 or more, not {arguments.n}.")
-    options = tables.from_arguments(arguments)
+    options = tables.ReadOptions.of(arguments)
     if _is_output(arguments.path):
         from tft_sparse.output.verify import check_whole
 
@@ -172,7 +172,7 @@ def _head(arguments: argparse.Namespace, _: Sequence[str]) -> None:
 
 def _schema(arguments: argparse.Namespace, _: Sequence[str]) -> None:
     """Show what preprocessing_fn will receive, column by column."""
-    with tables.open_table(arguments.input, tables.from_arguments(arguments)) as table:
+    with tables.open_table(arguments.input, tables.ReadOptions.of(arguments)) as table:
         print(tables.explain(table))
 
 

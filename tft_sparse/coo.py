@@ -10,7 +10,7 @@ from tft_sparse.rows import ids, positional, rows, scalars
 from tft_sparse.rows.checks import after, public, refuse
 from tft_sparse.rows.pairing import parallel
 from tft_sparse.rows.partitions import Partition
-from tft_sparse.rows.rows import Feature, Kind, Rows
+from tft_sparse.rows.rows import AnyTensor, Kind, Rows
 from tft_sparse.rows.scalars import Scalar
 
 __all__ = ["add", "annotate", "divide", "from_lists", "multiply", "to_lists"]
@@ -88,7 +88,7 @@ def to_lists(x: tf.SparseTensor) -> tuple[list[tf.SparseTensor], tf.SparseTensor
 
 @public
 def from_lists(
-    indices: Sequence[Feature], values: Feature, shape: Sequence[Scalar]
+    indices: Sequence[AnyTensor], values: AnyTensor, shape: Sequence[Scalar]
 ) -> tf.SparseTensor:
     """Undoes `to_lists`. `shape` leaves out the batch. The result is annotated.
 

@@ -8,7 +8,7 @@ import tensorflow_transform as tft
 import tft_sparse as tfs
 from tests.loading.shop import to_list, to_rows
 from tft_sparse.output.manifest import read_manifest
-from tft_sparse.records.parsing import parsing_spec
+from tft_sparse.records.specs import parsing_spec
 
 
 def whole(output, **options):

@@ -2,8 +2,7 @@
 
 import pytest
 import tensorflow as tf
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import tft_sparse as tfs
 from tests.support import eager, entries, lists, ragged, sparse, trace, traced

@@ -6,8 +6,7 @@ import operator
 
 import pytest
 import tensorflow as tf
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import tft_sparse as tfs
 from tests.support import INF, NAN, assert_same, dense, eager, lists, ragged, sparse, traced

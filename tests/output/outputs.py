@@ -4,7 +4,7 @@ import gzip
 import hashlib
 
 from tft_sparse.output.folder import OutputFolder
-from tft_sparse.output.manifest import File, Manifest, Shard, Vocabulary
+from tft_sparse.output.manifest import File, Manifest, Shard, VocabularyEntry
 from tft_sparse.storage import files
 
 VOCABULARY = "transform_fn/assets/items"
@@ -29,7 +29,7 @@ def stage(folder, label, shards=2, split="data"):
         input=label,
         input_schema={},
         features={},
-        vocabularies={"items": Vocabulary(VOCABULARY, 1, 1)},
+        vocabularies={"items": VocabularyEntry(VOCABULARY, 1, 1)},
         compression="gzip",
         splits={split: [Shard(*put(shard(number, split)), 1, "0") for number in range(shards)]},
         rows_read=shards,

@@ -1,4 +1,4 @@
-"""Reads whole tables for the tests, checking the promises of `Chunk` on the way."""
+"""Reads whole tables for the tests, checking the promises of `FeatureRows` on the way."""
 
 import json
 import math

@@ -10,8 +10,7 @@ import sys
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tests.tables.reading import (
     comparable,
@@ -27,8 +26,9 @@ from tests.tables.reading import (
 from tft_sparse import tables
 from tft_sparse.errors import Error
 from tft_sparse.schema.arrow_types import columns_of
+from tft_sparse.schema.features import Feature
 from tft_sparse.tables import spellings
-from tft_sparse.tables.conversion import Block, Converter
+from tft_sparse.tables.conversion import Converter, SourceRows
 from tft_sparse.tables.values import Rules
 
 
@@ -80,14 +80,14 @@ def test_hidden_values_stay_hidden():
     numbers = pa.ListArray.from_arrays([0, 1, 2, 3, 4], [1, 98, 2, 99], mask=mask)
     records = pa.StructArray.from_arrays([pa.array(list("axbx"))], ["s"], mask=mask)
     rows = pa.record_batch({"n": numbers, "r": records})[1:3]
-    batch = Converter(columns_of(rows.schema), Rules()).convert(Block(rows, "", int)).batch
+    batch = Converter(columns_of(rows.schema), Rules()).convert(SourceRows(rows, "", int)).batch
     assert batch.to_pydict() == {"n": [[], [2]], "r.s": [[], [b"b"]]}
     assert [column.values.to_pylist() for column in batch.columns] == [[2], [b"b"]]
 
 
 def test_clean_columns_are_not_copied():
     rows = pa.record_batch({"n": [[1, 2], []], "s": [["ab"], ["c"]]})
-    batch = Converter(columns_of(rows.schema), Rules()).convert(Block(rows, "", int)).batch
+    batch = Converter(columns_of(rows.schema), Rules()).convert(SourceRows(rows, "", int)).batch
     for before, after in zip(rows.columns, batch.columns, strict=True):
         assert before.buffers()[-1].address == after.buffers()[-1].address
 
@@ -177,8 +177,8 @@ def test_tfmd_shapes(tmp_path):
     rows = [{"v": [1, 2], "s": 1}, {"v": [1, 2, 3], "s": [2]}, {"v": [3], "s": 3}, {"v": [5, 6]}]
     table = from_rows(rows, schema=schema, max_bad_rows=2, fill={"s": 9})
     assert table.features == {
-        "v": tables.Feature("int64", 0, (2,)),
-        "s": tables.Feature("float32", 0),
+        "v": Feature("dense", "int64", [2]),
+        "s": Feature("dense", "float32", []),
     }
     assert tables.preview(table, 9) == [{"v": [1, 2], "s": 1.0}, {"v": [5, 6], "s": 9.0}]
     assert rejected(table) == [(2, "v"), (3, "v")]
@@ -351,10 +351,10 @@ def test_preview_and_explain():
 
 def test_command_line_options():
     parser = argparse.ArgumentParser()
-    tables.add_arguments(parser)
+    tables.ReadOptions.add_arguments(parser, "reading")
 
     def parse(*words):
-        return tables.from_arguments(parser.parse_args(words))
+        return tables.ReadOptions.of(parser.parse_args(words))
 
     assert parse() == tables.ReadOptions()
     options = parse("--columns", "a, b", "--fill", "a=x=y", "--fill", "b=", "--separator", "tab")

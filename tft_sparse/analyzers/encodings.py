@@ -12,12 +12,12 @@ from tft_sparse.errors import Error
 from tft_sparse.rows import positional
 from tft_sparse.rows.checks import public
 from tft_sparse.rows.pairing import pair
-from tft_sparse.rows.rows import Feature, Rows, read
+from tft_sparse.rows.rows import AnyTensor, Rows, read
 from tft_sparse.upstream import tft_analyzers
 
 
 @public
-def multi_hot(ids: Feature, *, weights: Feature | float | None = None) -> tf.SparseTensor:
+def multi_hot(ids: AnyTensor, *, weights: AnyTensor | float | None = None) -> tf.SparseTensor:
     """A float32 `[batch, vocabulary_size]` with 1 in the column of each id that a row holds.
 
     With `weights`, one for each row or each id, a column holds the sum of its id's weights.
@@ -36,7 +36,7 @@ def multi_hot(ids: Feature, *, weights: Feature | float | None = None) -> tf.Spa
 
 
 @public
-def tfidf(ids: Feature, *, norm: Literal["l2"] | None = "l2") -> tf.SparseTensor:
+def tfidf(ids: AnyTensor, *, norm: Literal["l2"] | None = "l2") -> tf.SparseTensor:
     """A float32 `[batch, vocabulary_size]` of TF-IDF scores, as scikit-learn's by default.
 
     A score is `count in the row * (1 + ln((1 + rows) / (1 + rows that hold the id)))`. Each row
@@ -72,7 +72,7 @@ class _InverseFrequencies(Counts):
         return [(1 + np.log((1 + rows_holding[0]) / (1 + rows_holding))).astype(np.float32)]
 
 
-def _size(ids: Feature, rows: Rows) -> tf.Tensor:
+def _size(ids: AnyTensor, rows: Rows) -> tf.Tensor:
     if rows.id_range is None:
         raise Error(
             f"`ids` holds {rows.values.dtype.name} values with no known range. "

@@ -12,18 +12,18 @@ from tft_sparse.analyzers.arguments import share
 from tft_sparse.analyzers.combining import Summarizer, Summary, output
 from tft_sparse.analyzers.counts import Counts
 from tft_sparse.rows.checks import public
-from tft_sparse.rows.rows import Feature, read
+from tft_sparse.rows.rows import AnyTensor, read
 from tft_sparse.upstream import tft_analyzers
 
 
 @public
-def max_length(x: Feature) -> tf.Tensor:
+def max_length(x: AnyTensor) -> tf.Tensor:
     """The length of the longest row in the data set, as an int64 scalar; 0 without rows."""
     return _MaxLength().analyze(read(x).partition.dense_shape)[0]
 
 
 @public
-def length_quantile(x: Feature, q: float) -> tf.Tensor:
+def length_quantile(x: AnyTensor, q: float) -> tf.Tensor:
     """The smallest length that holds at least the share `q` of all rows whole, as an int64 scalar.
 
     It is exact, and empty rows count.

@@ -16,12 +16,12 @@ from tft_sparse.errors import Error
 from tft_sparse.rows.checks import public
 from tft_sparse.rows.ids import IdRange
 from tft_sparse.rows.precision import rounded
-from tft_sparse.rows.rows import Feature, read
+from tft_sparse.rows.rows import AnyTensor, read
 from tft_sparse.upstream import tft_analyzers
 
 
 @public
-def quantile(x: Feature, q: float) -> tf.Tensor:
+def quantile(x: AnyTensor, q: float) -> tf.Tensor:
     """The `q`-quantile of every finite value in the data set, as in NumPy; 0 without any.
 
     Floats give a float32 scalar, and integers the nearest int64. It is exact up to 65,536 distinct
@@ -33,7 +33,7 @@ def quantile(x: Feature, q: float) -> tf.Tensor:
 
 
 @public
-def bucketize(x: Feature, num_buckets: int) -> Feature:
+def bucketize(x: AnyTensor, num_buckets: int) -> AnyTensor:
     """Ids from 1 to `num_buckets`, each for an equal share of the column. NaN gets 0.
 
     Equal values share a bucket, so ties can leave others empty.

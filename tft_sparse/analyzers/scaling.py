@@ -11,7 +11,7 @@ from tft_sparse.analyzers.combining import Summary, output
 from tft_sparse.analyzers.moments import NO_KEY, Moments
 from tft_sparse.errors import Error
 from tft_sparse.rows.checks import public, refuse
-from tft_sparse.rows.rows import Feature, Rows, read
+from tft_sparse.rows.rows import AnyTensor, Rows, read
 from tft_sparse.upstream import tft_analyzers
 
 # An int64 without these low bits fits a float64 exactly.
@@ -19,7 +19,7 @@ _LOW_BITS = 2**11 - 1
 
 
 @public
-def scale_to_z_score(x: Feature, *, key: Feature | None = None) -> Feature:
+def scale_to_z_score(x: AnyTensor, *, key: AnyTensor | None = None) -> AnyTensor:
     """`(x - mean) / standard deviation`, as float32. A constant column gives 0; NaN stays NaN.
 
     With `key`, one string or int for each row or each value, every key has its own statistics.
@@ -29,7 +29,7 @@ def scale_to_z_score(x: Feature, *, key: Feature | None = None) -> Feature:
 
 
 @public
-def scale_to_0_1(x: Feature, *, key: Feature | None = None) -> Feature:
+def scale_to_0_1(x: AnyTensor, *, key: AnyTensor | None = None) -> AnyTensor:
     """`(x - min) / (max - min)`, as float32. A constant column gives 0; NaN stays NaN.
 
     Later values outside the analyzed range fall outside 0 to 1. `key` is as in `scale_to_z_score`.
@@ -83,7 +83,7 @@ def _as_ratios(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.frompyfunc(lambda number: number.as_integer_ratio(), 1, 2)(numbers)
 
 
-def _scale(x: Feature, key: Feature | None, scaler: type[_Scaler]) -> Feature:
+def _scale(x: AnyTensor, key: AnyTensor | None, scaler: type[_Scaler]) -> AnyTensor:
     rows = read(x, nested=key is None)
     values = numeric_values(rows)
     if key is None:

@@ -11,7 +11,7 @@ from tft_sparse.analyzers.combining import Summary, output
 from tft_sparse.analyzers.moments import Moments
 from tft_sparse.rows.checks import public
 from tft_sparse.rows.precision import rounded
-from tft_sparse.rows.rows import Feature, read
+from tft_sparse.rows.rows import AnyTensor, read
 from tft_sparse.upstream import tft_analyzers
 
 
@@ -26,7 +26,7 @@ class Statistics(NamedTuple):
 
 
 @public
-def statistics(x: Feature) -> Statistics:
+def statistics(x: AnyTensor) -> Statistics:
     """The count, mean, population variance, min and max of every finite value in the data set.
 
     All five are 0 for a column without one. `tfs.fill_missing(x, tfs.statistics(x).mean)` imputes.

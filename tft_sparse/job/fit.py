@@ -15,15 +15,15 @@ from apache_beam.utils.shared import Shared
 from tft_sparse.analyzers.vocabularies.vocabulary_counts import CountTokens, WriteVocabularies
 from tft_sparse.job import progress
 from tft_sparse.job.source import Part, Source, Spread
-from tft_sparse.rows import arrow_tensors
+from tft_sparse.records.specs import type_spec
 from tft_sparse.storage import files
 from tft_sparse.transform import saving, user_function
 from tft_sparse.transform.failures import explained
 from tft_sparse.transform.phases import Feeder, counts_tokens, phases
-from tft_sparse.transform.tracing import PreprocessingFn, Result, Trace
+from tft_sparse.transform.tracing import AnalyzerResult, PreprocessingFn, Trace
 from tft_sparse.upstream import tft_analyzers, tft_graphs
 
-Results = dict[str, Result]
+Results = dict[str, AnalyzerResult]
 
 
 class Fit(beam.PTransform):
@@ -33,7 +33,7 @@ class Fit(beam.PTransform):
         super().__init__()
         self._source = source
         self._staging = staging
-        specs = {name: arrow_tensors.type_spec(f) for name, f in source.table.features.items()}
+        specs = {name: type_spec(f) for name, f in source.table.features.items()}
         self._trace = Trace(function, specs, {})
         self._tracer = _Tracer(user_function.pack(function), specs)
 
@@ -147,13 +147,15 @@ class _Phase(beam.PTransform):
         for place, (value, slot) in enumerate(zip(outputs, self._slots(analyzers), strict=True)):
             yield value | f"Result{place}" >> beam.Map(lambda v, s: _results([v], [s]), slot)
 
-    def _slots(self, analyzers: Sequence[tft_graphs.Analyzer]) -> list[tuple[str, Result]]:
+    def _slots(self, analyzers: Sequence[tft_graphs.Analyzer]) -> list[tuple[str, AnalyzerResult]]:
         """The name of each result in order, and all of it but its value."""
         slots = []
         for analyzer in analyzers:
             sources = self._trace.sources.of(analyzer.inputs)
             for tensor, is_file in zip(analyzer.results, analyzer.are_files, strict=True):
-                slots.append((tensor.name, Result(None, tensor.dtype.name, is_file, sources)))
+                slots.append(
+                    (tensor.name, AnalyzerResult(None, tensor.dtype.name, is_file, sources))
+                )
         return slots
 
 

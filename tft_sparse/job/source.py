@@ -11,7 +11,7 @@ import pyarrow as pa
 from tft_sparse.job import progress
 from tft_sparse.job.splits import Splits
 from tft_sparse.job.splitting import split_masks
-from tft_sparse.schema.features import Chunk
+from tft_sparse.tables.batches import FeatureRows
 from tft_sparse.tables.table import Table
 
 METRICS = "tft_sparse"
@@ -48,7 +48,7 @@ class Source:
         """How many cores would idle for each part, as when one file cannot be divided."""
         return min(self.workers // part.count, 4) - 1
 
-    def chunks(self, part: Part, step: str) -> Iterator[Chunk]:
+    def chunks(self, part: Part, step: str) -> Iterator[FeatureRows]:
         chunks = self.table.read(part.piece, part.columns)
         for chunk in _read_ahead(chunks) if self.spare_threads(part) > 0 else chunks:
             progress.advance(self.run, step, len(chunk.batch) + len(chunk.rejected))
@@ -62,7 +62,7 @@ class Source:
             yield self.splits.names[0], batch
 
 
-def _read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+def _read_ahead(chunks: Iterator[FeatureRows]) -> Iterator[FeatureRows]:
     with concurrent.futures.ThreadPoolExecutor(1) as reader:
         upcoming = reader.submit(next, chunks, None)
         while (chunk := upcoming.result()) is not None:

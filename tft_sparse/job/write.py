@@ -16,10 +16,11 @@ from apache_beam.utils.shared import Shared
 from tft_sparse.job import progress
 from tft_sparse.job.options import WriteOptions
 from tft_sparse.job.source import METRICS, Part, Source, Spread
-from tft_sparse.job.writer import Transformer, Writer, Written
+from tft_sparse.job.writer import Writer, Written
 from tft_sparse.output.manifest import File
 from tft_sparse.storage import files
 from tft_sparse.transform.saving import Fitted
+from tft_sparse.transform.transformer import Transformer
 
 _OUTCOME = "outcome.pickle"
 

@@ -10,7 +10,7 @@ from tft_sparse.loading.features import Lists, Names, check_lists, choose, named
 from tft_sparse.output import manifest as manifests
 from tft_sparse.output.manifest import Manifest
 from tft_sparse.output.verify import check_whole
-from tft_sparse.records.parsing import lists_as_ragged, parsing_spec
+from tft_sparse.records.specs import lists_as_ragged, parsing_spec
 from tft_sparse.storage import files
 
 # Fixed, so that a seed gives the same order on every machine.

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tft_sparse.errors import Error
 from tft_sparse.output import layout
+from tft_sparse.records.specs import type_spec
 from tft_sparse.schema.columns import Column
 
 
@@ -66,20 +67,19 @@ def save(
         return tf.function(function, input_signature=specs, autograph=False)
 
     examples = tf.TensorSpec([None], tf.string, "examples")
-    root.serve = traced(serve, {name: _spec(column) for name, column in columns.items()})
+    root.serve = traced(
+        serve,
+        {
+            name: type_spec(column.feature, lists_are_ragged=True)
+            for name, column in columns.items()
+        },
+    )
     root.serve_examples = traced(serve_examples, examples)
     signatures = {
         "serving_default": traced(serving_default, examples),
         "raw": traced(raw, *(spec for specs in arguments.values() for spec in specs)),
     }
     tf.saved_model.save(root, folder, signatures)
-
-
-def _spec(column: Column) -> tf.TypeSpec:
-    feature = column.feature
-    if feature.depth == 0:
-        return tf.TensorSpec([None, *feature.shape], feature.dtype)
-    return tf.RaggedTensorSpec([None] * (feature.depth + 1), feature.dtype, feature.depth, tf.int64)
 
 
 def _flat_arguments(columns: Mapping[str, Column]) -> dict[str, list[tf.TensorSpec]]:
@@ -96,7 +96,7 @@ def _flat_arguments(columns: Mapping[str, Column]) -> dict[str, list[tf.TensorSp
     arguments = {}
     for name, column in columns.items():
         feature = column.feature
-        arguments[name] = [argument(name, [None, *feature.shape], feature.dtype)] + [
+        arguments[name] = [argument(name, [None, *column.shape], feature.dtype)] + [
             argument(f"{name}_lengths" + (f"_{level}" if level else ""), [None], "int64")
             for level in range(feature.depth)
         ]

@@ -7,7 +7,8 @@ import tensorflow as tf
 
 from tft_sparse.errors import Error
 from tft_sparse.output import layout
-from tft_sparse.output.manifest import Feature, Manifest
+from tft_sparse.output.manifest import Manifest
+from tft_sparse.schema.features import Feature
 
 Lists = Literal["ragged", "sparse", "dense"]
 Names = str | Sequence[str]

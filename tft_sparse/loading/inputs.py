@@ -57,8 +57,8 @@ def _as_lists(x: Any, column: Column) -> tf.RaggedTensor:
     if not isinstance(x, tf.SparseTensor | tf.RaggedTensor | tf.compat.v1.SparseTensorValue):
         x = _as_dense(x, name)
         rank = x.shape.rank
-        if rank and feature.shape and x.shape[1:].is_compatible_with(feature.shape):
-            x = tf.reshape(x, [-1, math.prod(feature.shape)])
+        if rank and column.shape and x.shape[1:].is_compatible_with(column.shape):
+            x = tf.reshape(x, [-1, math.prod(column.shape)])
         elif rank and rank > 2:
             x = tf.RaggedTensor.from_tensor(x, ragged_rank=rank - 1)
     read = rows.read(x, name, nested=True)
@@ -115,7 +115,7 @@ def _as_input(lists: tf.RaggedTensor, column: Column, zero: tf.Tensor) -> Any:
         values = tf.gather(source, tf.ragged.range(starts + 1, ends + 1).values)
         lengths = tf.maximum(lengths, 1)
     if column.required:
-        size = math.prod(feature.shape)
+        size = math.prod(column.shape)
         advice = "If it is the label, say so with load_transform's `label`."
         zero += _refuse_rows(lengths != size, column.name, f"needs {size} value(s). {advice}")
         return tf.reshape(after(zero, values), [-1, *feature.shape])

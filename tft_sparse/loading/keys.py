@@ -85,10 +85,7 @@ class Keys:
 
 def example_keys(column: Column) -> list[str]:
     """The key of a column's values in a `tf.Example`, then of each inner level's row lengths."""
-    name, depth = column.name, column.feature.depth
-    if depth < 2:
-        return [name]
-    return [f"{name}$ragged_values", *(f"{name}$row_lengths_{level}" for level in range(1, depth))]
+    return column.feature.stored_keys(column.name)
 
 
 def keys_of(serialized: tf.Tensor) -> tf.RaggedTensor:

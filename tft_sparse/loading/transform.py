@@ -18,10 +18,9 @@ from tft_sparse.loading.keys import Keys
 from tft_sparse.output import layout
 from tft_sparse.output.manifest import Manifest
 from tft_sparse.output.verify import check_whole
-from tft_sparse.rows import arrow_tensors
 from tft_sparse.schema.columns import Column
 from tft_sparse.storage import files
-from tft_sparse.transform import failures, graphs
+from tft_sparse.transform import arrow_inputs, failures, graphs
 from tft_sparse.transform.saved import SavedTransform
 
 _FOLDER = "transform_fn"
@@ -175,7 +174,7 @@ class _Plan:
 
     def from_batch(self, batch: Any) -> dict[str, Any]:
         features = {name: column.feature for name, column in self.columns.items()}
-        return self._from_components(*graphs.flat(arrow_tensors.components(batch, features)))
+        return self._from_components(*graphs.flat(arrow_inputs.components(batch, features)))
 
     def from_tensors(self, tensors: Mapping[str, Any], zero: Any = 0) -> dict[str, Any]:
         needed = {name: tensors[name] for name in self.columns}

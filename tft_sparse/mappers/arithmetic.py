@@ -9,14 +9,14 @@ from tft_sparse.rows import rows, scalars
 from tft_sparse.rows.checks import after, public, refuse
 from tft_sparse.rows.ids import id_range_of
 from tft_sparse.rows.pairing import pair
-from tft_sparse.rows.rows import Feature
+from tft_sparse.rows.rows import AnyTensor
 from tft_sparse.rows.scalars import Scalar
 
 Operation = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 
 
 @public
-def add(x: Feature | Scalar, y: Feature | Scalar) -> Feature:
+def add(x: AnyTensor | Scalar, y: AnyTensor | Scalar) -> AnyTensor:
     """`x + y`. Equal lengths pair up, a single value broadcasts, and an empty row stays empty.
 
     >>> add([[1, 2], [], [3]], [[10], [20], [30]]).to_list()
@@ -26,7 +26,7 @@ def add(x: Feature | Scalar, y: Feature | Scalar) -> Feature:
 
 
 @public
-def subtract(x: Feature | Scalar, y: Feature | Scalar) -> Feature:
+def subtract(x: AnyTensor | Scalar, y: AnyTensor | Scalar) -> AnyTensor:
     """`x - y`, with rows paired as in `add`.
 
     >>> subtract([[5, 7], []], 1).to_list()
@@ -36,7 +36,7 @@ def subtract(x: Feature | Scalar, y: Feature | Scalar) -> Feature:
 
 
 @public
-def multiply(x: Feature | Scalar, y: Feature | Scalar) -> Feature:
+def multiply(x: AnyTensor | Scalar, y: AnyTensor | Scalar) -> AnyTensor:
     """`x * y`, with rows paired as in `add`.
 
     >>> multiply([[1, 2], []], 0.5).to_list()
@@ -46,7 +46,7 @@ def multiply(x: Feature | Scalar, y: Feature | Scalar) -> Feature:
 
 
 @public
-def divide(x: Feature | Scalar, y: Feature | Scalar, *, on_zero: Scalar = 0.0) -> Feature:
+def divide(x: AnyTensor | Scalar, y: AnyTensor | Scalar, *, on_zero: Scalar = 0.0) -> AnyTensor:
     """`x / y` as float32, with rows paired as in `add`.
 
     `on_zero` is the result for a zero divisor: a number, "drop" or "error". NaN stays NaN.
@@ -73,7 +73,7 @@ def divide(x: Feature | Scalar, y: Feature | Scalar, *, on_zero: Scalar = 0.0) -
 
 
 @public
-def map_values(fn: Callable[..., tf.Tensor], *features: Feature | Scalar) -> Feature:
+def map_values(fn: Callable[..., tf.Tensor], *features: AnyTensor | Scalar) -> AnyTensor:
     """Calls `fn` once, with a vector of values for each feature, paired as in `add`.
 
     `fn` must treat each value on its own. If it takes no ints, it is given floats instead.
@@ -145,7 +145,7 @@ def quotients(x: tf.Tensor, y: tf.Tensor, on_zero: Scalar) -> tuple[tf.Tensor, t
     return tf.where(replaced, scalars.filler(on_zero, tf.float32, "on_zero"), values), by_zero
 
 
-def _apply(operation: Operation, x: Feature | Scalar, y: Feature | Scalar) -> Feature:
+def _apply(operation: Operation, x: AnyTensor | Scalar, y: AnyTensor | Scalar) -> AnyTensor:
     left, right = pair({"x": x, "y": y}, spread_scalars=False)
     return left.with_values(combine(operation, left.values, right.values)).to_tensor()
 

@@ -10,12 +10,12 @@ from tft_sparse.mappers import moves
 from tft_sparse.rows import ids, pairing, positional, rows, scalars
 from tft_sparse.rows.checks import public, refuse
 from tft_sparse.rows.partitions import Partition
-from tft_sparse.rows.rows import Feature, Kind, Rows
+from tft_sparse.rows.rows import AnyTensor, Kind, Rows
 from tft_sparse.rows.scalars import Scalar
 
 
 @public
-def left_align(x: Feature) -> Feature:
+def left_align(x: AnyTensor) -> AnyTensor:
     """Puts a sparse tensor's entries in order and closes its gaps.
 
     >>> x = tf.SparseTensor([[0, 2], [0, 0], [2, 1]], [5, 4, 6], [3, 3])
@@ -32,7 +32,7 @@ def left_align(x: Feature) -> Feature:
 
 
 @public
-def to_ragged(x: Feature) -> tf.RaggedTensor:
+def to_ragged(x: AnyTensor) -> tf.RaggedTensor:
     """The same rows as a `RaggedTensor`.
 
     >>> to_ragged(tf.SparseTensor([[0, 0], [0, 1]], [1, 2], [2, 2])).to_list()
@@ -42,7 +42,7 @@ def to_ragged(x: Feature) -> tf.RaggedTensor:
 
 
 @public
-def to_sparse(x: Feature) -> tf.SparseTensor:
+def to_sparse(x: AnyTensor) -> tf.SparseTensor:
     """The same rows as a left-aligned `SparseTensor`. Zeros stay.
 
     >>> to_sparse([[0, 2], [], [3]]).indices.numpy().tolist()
@@ -55,7 +55,9 @@ def to_sparse(x: Feature) -> tf.SparseTensor:
 
 
 @public
-def pad(x: Feature, length: Scalar, *, value: Scalar | None = None, side: str = "right") -> Feature:
+def pad(
+    x: AnyTensor, length: Scalar, *, value: Scalar | None = None, side: str = "right"
+) -> AnyTensor:
     """Lengthens shorter rows to `length` with `value`, by default 0 or "". Longer rows stay.
 
     >>> pad([[0, 1, 0], [], [7]], 2, value=-1).to_list()
@@ -70,7 +72,7 @@ def pad(x: Feature, length: Scalar, *, value: Scalar | None = None, side: str = 
 
 
 @public
-def truncate(x: Feature, length: Scalar, *, keep: str = "first") -> Feature:
+def truncate(x: AnyTensor, length: Scalar, *, keep: str = "first") -> AnyTensor:
     """Keeps the "first" or "last" `length` values of each row.
 
     >>> truncate([[1, 2, 3, 4], [], [5]], 2, keep="last").to_list()
@@ -83,7 +85,7 @@ def truncate(x: Feature, length: Scalar, *, keep: str = "first") -> Feature:
 
 @public
 def to_dense(
-    x: Feature,
+    x: AnyTensor,
     length: Scalar,
     *,
     value: Scalar | None = None,
@@ -113,7 +115,7 @@ def to_dense(
 def from_dense(
     x: tf.Tensor,
     *,
-    lengths: Feature | None = None,
+    lengths: AnyTensor | None = None,
     padding: Scalar | None = None,
     side: str = "right",
 ) -> tf.SparseTensor:
@@ -147,7 +149,7 @@ def from_dense(
 
 
 @public
-def lengths(x: Feature) -> tf.Tensor:
+def lengths(x: AnyTensor) -> tf.Tensor:
     """The number of values in each row, as dense `[batch]`.
 
     >>> lengths([[7, 7, 7], []]).numpy().tolist()
@@ -157,7 +159,7 @@ def lengths(x: Feature) -> tf.Tensor:
 
 
 @public
-def mask(x: Feature, length: Scalar, *, side: str = "right") -> tf.Tensor:
+def mask(x: AnyTensor, length: Scalar, *, side: str = "right") -> tf.Tensor:
     """Dense `[batch, length]`: 1 where `to_dense` holds a real value, 0 where it pads.
 
     >>> mask([[7, 7, 7], [], [7]], 2, side="left").numpy().tolist()
@@ -199,7 +201,7 @@ def _filler(value: Scalar | None, values: tf.Tensor, argument: str) -> tf.Tensor
     return filler
 
 
-def _given_lengths(lists: Rows, lengths: Feature) -> tf.Tensor:
+def _given_lengths(lists: Rows, lengths: AnyTensor) -> tf.Tensor:
     available = lists.partition.lengths
     if scalars.is_scalar(lengths):
         counts = tf.fill(tf.shape(available), scalars.length(lengths, "lengths")[1])

@@ -11,11 +11,11 @@ from tft_sparse.rows import ids, rows
 from tft_sparse.rows.checks import public
 from tft_sparse.rows.pairing import pair, parallel, same_batch
 from tft_sparse.rows.partitions import Partition, prepend
-from tft_sparse.rows.rows import Feature, Kind, Rows
+from tft_sparse.rows.rows import AnyTensor, Kind, Rows
 
 
 @public
-def boolean_mask(x: Feature, mask: Feature) -> Feature:
+def boolean_mask(x: AnyTensor, mask: AnyTensor) -> AnyTensor:
     """Keeps the values where `mask` is true or not 0.
 
     `mask` is a parallel list, or dense `[batch]` to keep or empty whole rows.
@@ -36,7 +36,7 @@ def boolean_mask(x: Feature, mask: Feature) -> Feature:
 
 
 @public
-def concat(features: Sequence[Feature]) -> Feature:
+def concat(features: Sequence[AnyTensor]) -> AnyTensor:
     """Joins the features' lists row by row.
 
     >>> concat([[[1], [], []], [[2, 3], [4], []]]).to_list()
@@ -61,7 +61,7 @@ def concat(features: Sequence[Feature]) -> Feature:
 
 
 @public
-def unique(x: Feature) -> Feature:
+def unique(x: AnyTensor) -> AnyTensor:
     """Keeps the first occurrence of each value within its row. All NaNs count as one value.
 
     >>> unique([["b", "a", "b"], []]).to_list()
@@ -86,7 +86,7 @@ def unique(x: Feature) -> Feature:
 
 
 @public
-def sort(x: Feature, *, by: Feature | None = None, descending: bool = False) -> Feature:
+def sort(x: AnyTensor, *, by: AnyTensor | None = None, descending: bool = False) -> AnyTensor:
     """Sorts each row by its own numbers, or those of the parallel list `by`.
 
     Equal keys keep their order, and NaNs go last, in both directions.
@@ -105,7 +105,7 @@ def sort(x: Feature, *, by: Feature | None = None, descending: bool = False) -> 
 
 
 @public
-def flatten(x: Feature) -> Feature:
+def flatten(x: AnyTensor) -> AnyTensor:
     """Turns each row's lists of lists into one list.
 
     >>> flatten([[[1, 2], [], [3]], []]).to_list()

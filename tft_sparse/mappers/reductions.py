@@ -9,12 +9,12 @@ from tft_sparse.rows import ids, rows, scalars
 from tft_sparse.rows.checks import after, public, refuse
 from tft_sparse.rows.pairing import pair
 from tft_sparse.rows.partitions import Partition
-from tft_sparse.rows.rows import Feature, Rows
+from tft_sparse.rows.rows import AnyTensor, Rows
 from tft_sparse.rows.scalars import Scalar
 
 
 @public
-def get(x: Feature, index: Scalar, default: Scalar) -> tf.Tensor:
+def get(x: AnyTensor, index: Scalar, default: Scalar) -> tf.Tensor:
     """Each row's value at `index`, counted from the end if negative, or `default` if it has none.
 
     >>> get([[1, 2], []], -1, 9).numpy().tolist()
@@ -33,7 +33,7 @@ def get(x: Feature, index: Scalar, default: Scalar) -> tf.Tensor:
 
 
 @public
-def fill_missing(x: Feature, value: Scalar) -> tf.Tensor:
+def fill_missing(x: AnyTensor, value: Scalar) -> tf.Tensor:
     """An optional scalar as dense `[batch]`, with `value` for an empty row or a NaN.
 
     A fraction or a float tensor as `value`, such as a mean, makes ints float32.
@@ -56,7 +56,7 @@ def fill_missing(x: Feature, value: Scalar) -> tf.Tensor:
 
 
 @public
-def contains(x: Feature, value: Feature | Scalar) -> tf.Tensor:
+def contains(x: AnyTensor, value: AnyTensor | Scalar) -> tf.Tensor:
     """1 for each row that holds `value`, else 0. `value` may be a feature with one per row.
 
     >>> contains([["a", "b"], ["c"], []], "b").numpy().tolist()
@@ -74,7 +74,7 @@ def contains(x: Feature, value: Feature | Scalar) -> tf.Tensor:
 
 
 @public
-def reduce_sum(x: Feature, *, default: Scalar = 0) -> tf.Tensor:
+def reduce_sum(x: AnyTensor, *, default: Scalar = 0) -> tf.Tensor:
     """Each row's sum without its NaNs, or `default` if nothing is left.
 
     >>> reduce_sum([[1, 2], []]).numpy().tolist()
@@ -94,7 +94,7 @@ def reduce_sum(x: Feature, *, default: Scalar = 0) -> tf.Tensor:
 
 
 @public
-def reduce_mean(x: Feature, *, default: Scalar = 0) -> tf.Tensor:
+def reduce_mean(x: AnyTensor, *, default: Scalar = 0) -> tf.Tensor:
     """Each row's mean without its NaNs, or `default` if nothing is left.
 
     >>> reduce_mean([[-3, -1], [], [2]]).numpy().tolist()
@@ -105,7 +105,7 @@ def reduce_mean(x: Feature, *, default: Scalar = 0) -> tf.Tensor:
 
 
 @public
-def reduce_min(x: Feature, *, default: Scalar = 0) -> tf.Tensor:
+def reduce_min(x: AnyTensor, *, default: Scalar = 0) -> tf.Tensor:
     """Each row's least value that is not NaN, or `default` if it has none.
 
     >>> reduce_min([[3, 1], []], default=-1).numpy().tolist()
@@ -115,7 +115,7 @@ def reduce_min(x: Feature, *, default: Scalar = 0) -> tf.Tensor:
 
 
 @public
-def reduce_max(x: Feature, *, default: Scalar = 0) -> tf.Tensor:
+def reduce_max(x: AnyTensor, *, default: Scalar = 0) -> tf.Tensor:
     """Each row's greatest value that is not NaN, or `default` if it has none.
 
     >>> reduce_max([[-3, -1], []]).numpy().tolist()
@@ -124,7 +124,7 @@ def reduce_max(x: Feature, *, default: Scalar = 0) -> tf.Tensor:
     return _extreme(_numbers(x), default, greatest=True)
 
 
-def _numbers(x: Feature) -> Rows:
+def _numbers(x: AnyTensor) -> Rows:
     lists = rows.read(x)
     return lists.with_values(rows.numbers(lists.values, "x"), lists.id_range)
 

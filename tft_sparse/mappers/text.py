@@ -9,11 +9,11 @@ from tft_sparse.errors import Error
 from tft_sparse.rows import rows
 from tft_sparse.rows.checks import public
 from tft_sparse.rows.partitions import Partition
-from tft_sparse.rows.rows import Feature, Rows
+from tft_sparse.rows.rows import AnyTensor, Rows
 
 
 @public
-def split(x: Feature, separator: str | bytes | None = None) -> Feature:
+def split(x: AnyTensor, separator: str | bytes | None = None) -> AnyTensor:
     """Splits every string as Python's `bytes.split` does, and joins each row's tokens in one list.
 
     >>> split([["a b", "c"], []]).to_list()
@@ -28,7 +28,7 @@ def split(x: Feature, separator: str | bytes | None = None) -> Feature:
 
 
 @public
-def ngrams(x: Feature, sizes: int | Sequence[int], separator: str | bytes = " ") -> Feature:
+def ngrams(x: AnyTensor, sizes: int | Sequence[int], separator: str | bytes = " ") -> AnyTensor:
     """Each row's runs of neighbouring tokens, joined: all of the first size, then of the next.
 
     `sizes` lists every size wanted; it is not a range.
@@ -55,7 +55,7 @@ def ngrams(x: Feature, sizes: int | Sequence[int], separator: str | bytes = " ")
     return lists.with_partition(values, Partition(splits=splits)).to_tensor()
 
 
-def _strings(x: Feature) -> Rows:
+def _strings(x: AnyTensor) -> Rows:
     lists = rows.read(x)
     if rows.untyped(lists.values):
         return lists.with_values(tf.zeros([0], tf.string))

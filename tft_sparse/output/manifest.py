@@ -5,6 +5,7 @@ import json
 from typing import Any, Literal
 
 from tft_sparse.errors import Error
+from tft_sparse.schema.features import Feature
 from tft_sparse.storage import files
 
 FORMAT_VERSION = 1
@@ -30,21 +31,7 @@ class Shard(File):
 
 
 @dataclasses.dataclass(frozen=True)
-class Feature:
-    """An output of the transform, and how to read it back."""
-
-    kind: Literal["dense", "list", "ragged", "coo"]
-    dtype: Literal["int64", "float32", "string"]
-    shape: list[int | None]
-    """Without the batch; None where lengths vary."""
-    id_range: list[int] | None = None
-    """The smallest and largest possible id."""
-    vocabulary: str | None = None
-    """The vocabulary that gave these ids."""
-
-
-@dataclasses.dataclass(frozen=True)
-class Vocabulary:
+class VocabularyEntry:
     path: str
     tokens: int
     num_oov_buckets: int | None
@@ -58,7 +45,7 @@ class Manifest:
     input_schema: dict[str, Any]
     """What the transform was fitted on, as `tables.Table.describe` gives it."""
     features: dict[str, Feature]
-    vocabularies: dict[str, Vocabulary]
+    vocabularies: dict[str, VocabularyEntry]
     compression: Literal["gzip"] | None
     splits: dict[str, list[Shard]]
     rows_read: int
@@ -105,7 +92,7 @@ def read_manifest(output: str) -> Manifest:
 def _from_fields(fields: dict[str, Any]) -> Manifest:
     fields["features"] = {name: Feature(**item) for name, item in fields["features"].items()}
     fields["vocabularies"] = {
-        name: Vocabulary(**item) for name, item in fields["vocabularies"].items()
+        name: VocabularyEntry(**item) for name, item in fields["vocabularies"].items()
     }
     fields["splits"] = {
         name: [Shard(**shard) for shard in shards] for name, shards in fields["splits"].items()

@@ -8,7 +8,7 @@ import pyarrow as pa
 import tensorflow as tf
 
 from tft_sparse.errors import Error
-from tft_sparse.records.parsing import Spec
+from tft_sparse.records.specs import Spec
 from tft_sparse.rows.arrow_tensors import from_vector, view
 
 Columns: TypeAlias = dict[str, dict[str, pa.LargeListArray]]

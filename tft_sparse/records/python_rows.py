@@ -5,8 +5,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from tft_sparse.output.manifest import Feature, Manifest
+from tft_sparse.output.manifest import Manifest
 from tft_sparse.records import parsing
+from tft_sparse.records.specs import parsing_spec
+from tft_sparse.schema.features import Feature
 from tft_sparse.storage import files
 
 
@@ -17,7 +19,7 @@ def output_rows(output: str, manifest: Manifest) -> Iterator[dict[str, Any]]:
 
 def shard_rows(path: str, features: dict[str, Feature]) -> Iterator[dict[str, Any]]:
     """Strings come as `str` where they are UTF-8, else as `bytes`."""
-    for _, tensors in parsing.read_shard(path, parsing.parsing_spec(features), batch_size=256):
+    for _, tensors in parsing.read_shard(path, parsing_spec(features), batch_size=256):
         columns = [_rows(tensors[name], feature) for name, feature in features.items()]
         for row in zip(*columns, strict=True):
             yield dict(zip(features, row, strict=True))

@@ -10,14 +10,15 @@ from tft_sparse.errors import Error
 from tft_sparse.output.manifest import Shard
 from tft_sparse.records import digests, parsing
 from tft_sparse.records.columns import Columns, to_columns, values_of
+from tft_sparse.records.specs import Spec, lists_as_ragged
 
 _BATCH_BYTES = 8 << 20
 _BATCH_ROWS = 16_384
 
 
-def check_shard(shard: Shard, specs: Mapping[str, parsing.Spec]) -> None:
+def check_shard(shard: Shard, specs: Mapping[str, Spec]) -> None:
     """Reads the shard back, and compares it with the digest taken before encoding."""
-    digest, specs = digests.Digest(), parsing.lists_as_ragged(specs)
+    digest, specs = digests.Digest(), lists_as_ragged(specs)
     # Each feature costs a few dozen calls per batch, so wide rows come in larger batches.
     batch_bytes = _BATCH_BYTES * min(1 + len(specs) // 250, 8)
     batch_size = min(max(1, batch_bytes * shard.rows // max(shard.bytes, 1)), _BATCH_ROWS)

@@ -1,57 +1,12 @@
 """Arrow arrays to eager tensors and back, with no Python object per value."""
 
-import functools
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from tft_sparse.schema.features import Feature
-
 _BUCKETS = np.iinfo(np.int64).max
-
-
-def type_spec(feature: Feature) -> tf.TypeSpec:
-    dtype = tf.as_dtype(feature.dtype)
-    if feature.depth == 0:
-        return tf.TensorSpec([None, *feature.shape], dtype)
-    if feature.depth == 1:
-        return tf.SparseTensorSpec([None, None], dtype)
-    return tf.RaggedTensorSpec([None] * (feature.depth + 1), dtype, feature.depth, tf.int64)
-
-
-def components(
-    batch: pa.RecordBatch, features: Mapping[str, Feature]
-) -> dict[str, list[tf.Tensor]]:
-    """The tensors that make up each feature's `type_spec`, in `tf.nest.flatten`'s order."""
-    # Parallel lists share one layout, as do scalar columns with no NULL.
-    layout = functools.cache(_sparse_layout)
-
-    def parts(column: pa.Array, feature: Feature) -> list[tf.Tensor]:
-        nested_splits = []
-        while pa.types.is_large_list(column.type):
-            nested_splits.append(row_splits(column))
-            column = column.flatten()
-        values = to_vector(column)
-        if feature.depth == 0:
-            return [tf.reshape(values, [len(batch), *feature.shape]) if feature.shape else values]
-        if feature.depth > 1:
-            return [values, *map(tf.constant, nested_splits)]
-        indices, dense_shape = layout(nested_splits[0].tobytes())
-        return [indices, values, dense_shape]
-
-    return {name: parts(batch[name], feature) for name, feature in features.items()}
-
-
-def _sparse_layout(splits_as_bytes: bytes) -> tuple[tf.Tensor, tf.Tensor]:
-    """The indices and the dense shape of left-aligned rows."""
-    splits = np.frombuffer(splits_as_bytes, np.int64)
-    lengths = np.diff(splits)
-    indices = np.repeat(np.stack([np.arange(len(lengths)), -splits[:-1]], axis=1), lengths, axis=0)
-    indices[:, 1] += np.arange(len(indices))
-    return tf.constant(indices), tf.constant(np.array([len(lengths), lengths.max(initial=0)]))
 
 
 def row_splits(column: pa.Array) -> np.ndarray:

@@ -10,12 +10,12 @@ import tensorflow as tf
 from tft_sparse.errors import Error
 
 Parameters = ParamSpec("Parameters")
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 _running: contextvars.ContextVar[str | None] = contextvars.ContextVar("running", default=None)
 
 
-def public(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+def public(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:
     """Marks a mapper or analyzer: errors below it carry its name, and its ops get their own scope.
 
     TFT matches tensors by name between traces, so the scope keeps one call's ops from
@@ -24,7 +24,7 @@ def public(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
     prefix = "tfs.coo" if function.__module__.endswith(".coo") else "tfs"
 
     @functools.wraps(function)
-    def wrapper(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+    def wrapper(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Returned:
         outermost = _running.get() is None
         name = _running.get() or f"{prefix}.{function.__name__}"
         token = _running.set(name)

@@ -14,7 +14,7 @@ from tft_sparse.rows.checks import after, refuse
 from tft_sparse.rows.ids import IdRange, id_range_of, with_id_range
 from tft_sparse.rows.partitions import Partition
 
-Feature: TypeAlias = tf.Tensor | tf.SparseTensor | tf.RaggedTensor
+AnyTensor: TypeAlias = tf.Tensor | tf.SparseTensor | tf.RaggedTensor
 
 
 class Kind(enum.IntEnum):
@@ -76,7 +76,7 @@ class Rows:
         check = self.partition.check
         return self.values if check is None else after(check, self.values)
 
-    def to_tensor(self) -> Feature:
+    def to_tensor(self) -> AnyTensor:
         values = writable(self.values)
         if self.kind is Kind.DENSE and self.row_shape:
             values = tf.reshape(values, self.partition.dense_shape)
@@ -102,9 +102,9 @@ def read(x: Any, argument: str = "x", *, nested: bool = False) -> Rows:
     return _read_dense(x, argument)
 
 
-def as_feature(x: Any, argument: str) -> Feature:
+def as_feature(x: Any, argument: str) -> AnyTensor:
     """`x` as a tensor of some kind. A Python list of lists becomes ragged."""
-    if isinstance(x, Feature):
+    if isinstance(x, AnyTensor):
         return x
     if isinstance(x, tf.compat.v1.SparseTensorValue):
         return tf.SparseTensor.from_value(x)
@@ -124,7 +124,7 @@ def as_feature(x: Any, argument: str) -> Feature:
     return tf.cast(tensor, tf.int64) if tensor.dtype == tf.int32 else tensor
 
 
-def values_of(x: Feature) -> tf.Tensor:
+def values_of(x: AnyTensor) -> tf.Tensor:
     """The tensor that holds the values of `x`, whatever its rank and alignment."""
     if isinstance(x, tf.RaggedTensor):
         return x.flat_values

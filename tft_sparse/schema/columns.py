@@ -7,7 +7,7 @@ from typing import Any
 
 from tft_sparse.errors import Error
 from tft_sparse.schema import limits
-from tft_sparse.schema.features import DType, Feature
+from tft_sparse.schema.features import DType, Feature, Kind
 
 Path = tuple[str | None, ...]
 """The way from a row to a value: field names, and None for each list on the way."""
@@ -51,7 +51,10 @@ class Column:
 
     @property
     def feature(self) -> Feature:
-        return Feature(DTYPES[self.type], 0 if self.required else max(self.lists, 1), self.shape)
+        if self.required:
+            return Feature("dense", DTYPES[self.type], list(self.shape))
+        kind: Kind = "ragged" if self.lists > 1 else "list"
+        return Feature(kind, DTYPES[self.type], [None] * max(self.lists, 1))
 
     def describe(self) -> dict[str, Any]:
         feature = self.feature

@@ -1,51 +1,56 @@
-"""What a table's columns become: the contract between readers and the job."""
+"""The one description of a feature, whether `preprocessing_fn` takes it or gives it."""
 
 import dataclasses
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal
 
-import pyarrow as pa
+if TYPE_CHECKING:
+    import pyarrow as pa
 
-DType = Literal["int64", "float32", "string"]
-VALUE_TYPES = {"int64": pa.int64(), "float32": pa.float32(), "string": pa.large_binary()}
+Kind = Literal["dense", "list", "ragged", "coo"]
+DType = Literal["int64", "float32", "float64", "string"]
 
 
 @dataclasses.dataclass(frozen=True)
 class Feature:
-    """One input of `preprocessing_fn`."""
-
+    kind: Kind
+    """A Tensor, a left-aligned SparseTensor, a RaggedTensor, or a positional SparseTensor."""
     dtype: DType
-    depth: int
-    """0 for a dense tensor, 1 for a SparseTensor, 2 or more for a RaggedTensor's ragged rank."""
-    shape: tuple[int, ...] = ()
-    """A dense feature's shape without the batch."""
+    """Only an input may be float64."""
+    shape: list[int | None]
+    """Without the batch; None where lengths vary."""
+    id_range: list[int] | None = None
+    """The smallest and largest possible id."""
+    vocabulary: str | None = None
+    """The vocabulary that gave these ids."""
 
     @property
-    def arrow_type(self) -> pa.DataType:
+    def depth(self) -> int:
+        """How many levels of lists of varying length a row has."""
+        return {"dense": 0, "ragged": self.shape.count(None)}.get(self.kind, 1)
+
+    @property
+    def arrow_type(self) -> "pa.DataType":
         """Always a list per row, as tfx-bsl expects; a dense row holds all its values flat."""
-        arrow_type = VALUE_TYPES[self.dtype]
+        import pyarrow as pa  # Reading a manifest should not wait for it.
+
+        arrow_type = value_type(self.dtype)
         for _ in range(max(self.depth, 1)):
             arrow_type = pa.large_list(arrow_type)
         return arrow_type
 
+    def stored_keys(self, name: str) -> list[str]:
+        """Its keys in a tf.Example: the values, then inner row lengths or each axis's indices."""
+        if self.kind == "coo":
+            axes = range(len(self.shape))
+            return [f"{name}$sparse_values", *(f"{name}$sparse_indices_{axis}" for axis in axes)]
+        if self.kind == "ragged":
+            levels = [level for level, size in enumerate(self.shape) if level and size is None]
+            return [f"{name}$ragged_values", *(f"{name}$row_lengths_{level}" for level in levels)]
+        return [name]
 
-@dataclasses.dataclass(frozen=True)
-class RejectedRow:
-    file: str
-    row: int
-    """Counted from 1 within the file, as the user would count it."""
-    column: str | None
-    reason: str
-    content: Any
-    """The row as read, in a form that `json.dumps` takes."""
 
+def value_type(dtype: DType) -> "pa.DataType":
+    """The Arrow type of a feature's values."""
+    import pyarrow as pa
 
-@dataclasses.dataclass(frozen=True)
-class Chunk:
-    """Consecutive rows of a table.
-
-    Each column has its feature's `arrow_type`, no NULL at any level, and is compact at every
-    level: offsets start at 0 and no value is hidden behind a slice.
-    """
-
-    batch: pa.RecordBatch
-    rejected: tuple[RejectedRow, ...] = ()
+    return pa.large_binary() if dtype == "string" else pa.type_for_alias(dtype)

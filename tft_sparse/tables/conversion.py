@@ -13,14 +13,14 @@ import pyarrow.compute as pc
 from tft_sparse.errors import Error
 from tft_sparse.schema.arrow_types import columns_of
 from tft_sparse.schema.columns import UNKNOWN, Column, source_type
-from tft_sparse.schema.features import Chunk, RejectedRow
 from tft_sparse.tables import leaves, values
+from tft_sparse.tables.batches import FeatureRows, RejectedRow
 
 _PLACEHOLDERS = {"float32": math.nan, "string": b""}
 
 
 @dataclasses.dataclass(frozen=True)
-class Block:
+class SourceRows:
     """Consecutive rows as their source gives them."""
 
     rows: pa.RecordBatch | Sequence[Mapping[str, Any]]
@@ -39,7 +39,7 @@ class Converter:
         self._schema: pa.Schema | None = None
         self._sources: dict[str, Column] = {}
 
-    def convert(self, block: Block) -> Chunk:
+    def convert(self, block: SourceRows) -> FeatureRows:
         rows = block.rows
         if isinstance(rows, pa.RecordBatch) and rows.schema != self._schema:
             self._schema = rows.schema
@@ -66,7 +66,9 @@ class Converter:
             RejectedRow(block.file, block.row_number(index), *fault, _content(rows, index))
             for index, fault in bad.items()
         ]
-        return Chunk(batch, tuple(sorted([*block.unreadable, *rejected], key=lambda r: r.row)))
+        return FeatureRows(
+            batch, tuple(sorted([*block.unreadable, *rejected], key=lambda r: r.row))
+        )
 
     def _arrow_leaf(self, rows: pa.RecordBatch, column: Column, file: str) -> leaves.Leaf:
         source = self._sources.get(column.name)

@@ -45,7 +45,7 @@ def explain(table: Table) -> str:
     for name, column in table.columns.items():
         feature = column.feature
         kind = ("Tensor", "SparseTensor", "RaggedTensor")[min(feature.depth, 2)]
-        shape = ", ".join(["batch", *map(str, feature.shape), *["None"] * feature.depth])
+        shape = ", ".join(["batch", *map(str, feature.shape)])
         source = "no values" if column.type == UNKNOWN else source_type(column)
         fill = "" if column.fill is None else f", NULL becomes {column.fill!r}"
         lines.append((name, feature.dtype, f"{kind} [{shape}]", source + fill))

@@ -10,8 +10,8 @@ from tft_sparse.errors import Error
 from tft_sparse.schema.columns import Column
 from tft_sparse.storage import files
 from tft_sparse.tables import folder_columns, formats, listing
-from tft_sparse.tables.conversion import Block
-from tft_sparse.tables.formats.base import Piece, reading
+from tft_sparse.tables.conversion import SourceRows
+from tft_sparse.tables.formats.base import ByteRange, reading
 from tft_sparse.tables.options import ReadOptions
 from tft_sparse.tables.table import Table, check_present, declared_columns, part_count
 
@@ -63,7 +63,9 @@ class FileTable(Table):
             held = range(bisect.bisect_right(starts, low) - 1, bisect.bisect_left(starts, high))
             parts.append(
                 tuple(
-                    Piece(entries[i], max(low - starts[i], 0), min(high, starts[i + 1]) - starts[i])
+                    ByteRange(
+                        entries[i], max(low - starts[i], 0), min(high, starts[i + 1]) - starts[i]
+                    )
                     for i in held
                     if entries[i].size
                 )
@@ -74,7 +76,7 @@ class FileTable(Table):
         for entry in self._entries:
             _check_unchanged(entry)
 
-    def _blocks(self, part: Any, columns: Sequence[Column]) -> Iterator[Block]:
+    def _blocks(self, part: Any, columns: Sequence[Column]) -> Iterator[SourceRows]:
         for piece in part:
             _check_unchanged(piece.entry)
             try:

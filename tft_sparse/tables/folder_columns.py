@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import pyarrow as pa
 
 from tft_sparse.schema.columns import Column
-from tft_sparse.tables.conversion import Block
+from tft_sparse.tables.conversion import SourceRows
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 
@@ -29,7 +29,9 @@ def columns_of(paths: Sequence[str], root: str) -> list[Column]:
     return [Column((name,), type) for name, type in types.items()]
 
 
-def add(block: Block, values: Mapping[str, str | None], columns: Sequence[Column]) -> Block:
+def add(
+    block: SourceRows, values: Mapping[str, str | None], columns: Sequence[Column]
+) -> SourceRows:
     """The block with the folders' values in the columns for which it has none."""
     rows = block.rows
     for column in columns if values else ():

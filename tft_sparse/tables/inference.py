@@ -40,7 +40,7 @@ def _kind(python_type: type) -> str:
     return next((kind for base, kind in _KINDS if issubclass(python_type, base)), "STRING")
 
 
-class Census:
+class TypeCounts:
     """How many values of each kind have been seen at each path."""
 
     def __init__(self) -> None:

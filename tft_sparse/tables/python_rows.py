@@ -8,11 +8,11 @@ import pyarrow as pa
 from tft_sparse.errors import Error
 from tft_sparse.schema import limits
 from tft_sparse.schema.columns import Column
-from tft_sparse.tables.conversion import Block, Converter
-from tft_sparse.tables.inference import Census
+from tft_sparse.tables.conversion import Converter, SourceRows
+from tft_sparse.tables.inference import TypeCounts
 from tft_sparse.tables.options import ReadOptions
-from tft_sparse.tables.strangers import closed_schema, without_strangers
 from tft_sparse.tables.table import Table, complaint, declared_columns
+from tft_sparse.tables.unknown_keys import closed_schema, without_unknown_keys
 from tft_sparse.tables.values import Rules
 
 Rows = Sequence[Mapping[str, Any]]
@@ -24,9 +24,9 @@ class _RowTable(Table):
         options.refuse_others((), "Python rows")
         declared = declared_columns(options, None)
         if declared is None:
-            census = Census()
-            census.add(rows)
-            super().__init__(list(census.columns()), options, Rules(coerce=False))
+            type_counts = TypeCounts()
+            type_counts.add(rows)
+            super().__init__(list(type_counts.columns()), options, Rules(coerce=False))
         else:
             super().__init__(declared, options, Rules(base64=True))
         self._closed = closed_schema(options, declared)
@@ -36,12 +36,12 @@ class _RowTable(Table):
     def plan(self, names: Sequence[str], workers: int) -> list[Any]:
         return [0]
 
-    def _blocks(self, part: Any, columns: Sequence[Column]) -> Iterator[Block]:
+    def _blocks(self, part: Any, columns: Sequence[Column]) -> Iterator[SourceRows]:
         for start in range(0, len(self._rows), limits.BATCH_ROWS):
-            block = Block(
+            block = SourceRows(
                 self._rows[start : start + limits.BATCH_ROWS], _SOURCE, (start + 1).__add__
             )
-            yield without_strangers(block, self._closed)
+            yield without_unknown_keys(block, self._closed)
 
 
 def table_from_rows(rows: Rows, options: ReadOptions) -> Table:
@@ -64,7 +64,7 @@ def batch_from_rows(description: Mapping[str, Any], rows: Rows) -> pa.RecordBatc
     rules = Rules(
         base64=description["base64"], epoch_numbers=True, date_order=description["date_order"]
     )
-    chunk = Converter(columns, rules).convert(Block(rows, _SOURCE, (1).__add__))
+    chunk = Converter(columns, rules).convert(SourceRows(rows, _SOURCE, (1).__add__))
     if chunk.rejected:
         raise Error(complaint(chunk.rejected[0]))
     return chunk.batch

@@ -9,12 +9,12 @@ from typing import Any, Self
 import pyarrow as pa
 
 from tft_sparse.errors import Error
-from tft_sparse.schema import columns as column_lists
-from tft_sparse.schema import limits, schema_files
+from tft_sparse.schema import columns as column_lists, limits, schema_files
 from tft_sparse.schema.columns import UNKNOWN, Column
-from tft_sparse.schema.features import Chunk, Feature, RejectedRow
+from tft_sparse.schema.features import Feature
 from tft_sparse.tables import values
-from tft_sparse.tables.conversion import Block, Converter
+from tft_sparse.tables.batches import FeatureRows, RejectedRow
+from tft_sparse.tables.conversion import Converter, SourceRows
 from tft_sparse.tables.options import ReadOptions
 
 _SMALLEST_PART = 1 << 20
@@ -56,7 +56,7 @@ class Table(abc.ABC):
     def plan(self, names: Sequence[str], workers: int) -> list[Any]:
         """Divides one pass over these features into parts: at least one, in input order."""
 
-    def read(self, part: Any, names: Sequence[str]) -> Iterator[Chunk]:
+    def read(self, part: Any, names: Sequence[str]) -> Iterator[FeatureRows]:
         """The part's rows, with these features."""
         for name in names:
             if name not in self.columns:
@@ -73,14 +73,14 @@ class Table(abc.ABC):
         pass
 
     @abc.abstractmethod
-    def _blocks(self, part: Any, columns: Sequence[Column]) -> Iterator[Block]:
+    def _blocks(self, part: Any, columns: Sequence[Column]) -> Iterator[SourceRows]:
         """The part's source rows, holding at least these columns."""
 
     def _needed(self, names: Sequence[str]) -> list[Column]:
         # Every pass must set aside the same rows, whichever column is at fault.
         return [self.columns[name] for name in (self.columns if self._max_bad_rows else names)]
 
-    def _chunks(self, part: Any, names: list[str]) -> Iterator[Chunk]:
+    def _chunks(self, part: Any, names: list[str]) -> Iterator[FeatureRows]:
         needed = self._needed(names)
         converter, rejected = Converter(needed, self._rules), 0
         for block in self._blocks(part, needed):
@@ -93,7 +93,11 @@ class Table(abc.ABC):
                     else "To set such rows aside, pass --max-bad-rows N."
                 )
                 raise Error(f"{complaint(chunk.rejected[0])} {advice}")
-            yield Chunk(chunk.batch.select(names), chunk.rejected) if self._max_bad_rows else chunk
+            yield (
+                FeatureRows(chunk.batch.select(names), chunk.rejected)
+                if self._max_bad_rows
+                else chunk
+            )
 
 
 def complaint(row: RejectedRow) -> str:
@@ -132,14 +136,14 @@ def part_count(size: int, workers: int) -> int:
     return max(1, min(rounds * workers, size // _SMALLEST_PART))
 
 
-def _even(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+def _even(chunks: Iterable[FeatureRows]) -> Iterator[FeatureRows]:
     """Joins small chunks and cuts large ones."""
     batches: list[pa.RecordBatch] = []
     rejected: list[RejectedRow] = []
     load = 0.0
 
-    def flush() -> Chunk:
-        joined = Chunk(
+    def flush() -> FeatureRows:
+        joined = FeatureRows(
             batches[0] if len(batches) == 1 else pa.concat_batches(batches), tuple(rejected)
         )
         batches.clear()

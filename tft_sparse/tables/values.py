@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from tft_sparse.errors import Error
 from tft_sparse.schema.arrow_types import type_of
 from tft_sparse.schema.columns import DTYPES, TEMPORAL, UNKNOWN, Column
-from tft_sparse.schema.features import VALUE_TYPES
+from tft_sparse.schema.features import value_type
 from tft_sparse.tables import spellings
 
 Faults = dict[int, str]
@@ -49,7 +49,7 @@ def from_arrow(values: pa.Array, type: str, rules: Rules) -> tuple[pa.Array, Fau
         values = values.dictionary_decode()
     dtype, given = DTYPES[type], type_of(values.type)
     if values.null_count == len(values):
-        return pa.nulls(len(values), VALUE_TYPES[dtype]), {}
+        return pa.nulls(len(values), value_type(dtype)), {}
     if given == "INTERVAL":
         texts = [v and spellings.interval_text(*v) for v in values.to_pylist()]
         values, given = pa.array(texts, pa.string()), "STRING"
@@ -72,11 +72,11 @@ def from_arrow(values: pa.Array, type: str, rules: Rules) -> tuple[pa.Array, Fau
             return values.cast(pa.int64()), {}
         return _from_text(values.cast(pa.string()), "INT64", Rules())
     if rules.coerce and given == "BOOL" and type in _NUMBERS:
-        return values.cast(VALUE_TYPES[dtype]), {}
+        return values.cast(value_type(dtype)), {}
     if rules.coerce and type != "BYTES" and (given in TEMPORAL or type not in TEMPORAL):
         return from_arrow(values.cast(pa.string()), type, rules)
     faults = {i: misfit(v, type, rules) for i, v in enumerate(values.to_pylist()) if v is not None}
-    return pa.nulls(len(values), VALUE_TYPES[dtype]), faults
+    return pa.nulls(len(values), value_type(dtype)), faults
 
 
 def from_python(values: list[Any], type: str, rules: Rules) -> tuple[pa.Array, Faults]:
@@ -84,7 +84,7 @@ def from_python(values: list[Any], type: str, rules: Rules) -> tuple[pa.Array, F
     kinds = set(map(builtins.type, values)) - {types.NoneType}
     if len(kinds) <= 1:
         return _from_alike(values, type, rules)
-    result, faults = pa.nulls(len(values), VALUE_TYPES[DTYPES[type]]), {}
+    result, faults = pa.nulls(len(values), value_type(DTYPES[type])), {}
     for kind in kinds:
         alike = [value if value.__class__ is kind else None for value in values]
         array, more = _from_alike(alike, type, rules)
@@ -140,7 +140,7 @@ def _from_alike(values: list[Any], type: str, rules: Rules) -> tuple[pa.Array, F
     if array is None:
         expected = "a single value" if type == UNKNOWN else type
         faults = {i: misfit(v, expected, rules) for i, v in enumerate(values) if v is not None}
-        return pa.nulls(len(values), VALUE_TYPES[DTYPES[type]]), faults
+        return pa.nulls(len(values), value_type(DTYPES[type])), faults
     if isinstance(array, pa.ChunkedArray):
         array = array.cast(pa.large_binary()).combine_chunks()
     return from_arrow(array, type, rules)
@@ -194,7 +194,7 @@ def _from_text(texts: pa.Array, type: str, rules: Rules) -> tuple[pa.Array, Faul
             reasons[index] = f"{reprlib.repr(text)} {reason}"
         except ValueError:
             reasons[index] = misfit(text, type, rules)
-    wide = pa.float64() if dtype == "float32" else VALUE_TYPES[dtype]
+    wide = pa.float64() if dtype == "float32" else value_type(dtype)
     values = pa.array(parsed, wide).take(encoded.indices)
     values, faults = _to_float32(values) if dtype == "float32" else (values, {})
     indices: Iterable[Any] = encoded.indices.to_pylist() if reasons else ()

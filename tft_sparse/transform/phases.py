@@ -9,7 +9,7 @@ import tensorflow as tf
 from tft_sparse.analyzers.vocabularies.vocabulary_counts import WriteVocabularies
 from tft_sparse.rows import arrow_tensors
 from tft_sparse.schema.features import Feature
-from tft_sparse.transform import graphs
+from tft_sparse.transform import arrow_inputs, graphs
 from tft_sparse.transform.tracing import Trace
 from tft_sparse.upstream import tft_graphs
 
@@ -59,7 +59,7 @@ class Feeder:
         """Each analyzer's inputs: Arrow arrays for our vocabularies, else NumPy arrays."""
         computed = {}
         if self._computed:
-            arguments = graphs.flat(arrow_tensors.components(batch, self._fed))
+            arguments = graphs.flat(arrow_inputs.components(batch, self._fed))
             computed = dict(zip(self._computed, self._function(*arguments), strict=True))
 
         def value(tensor: tf.Tensor, arrow: bool) -> Any:

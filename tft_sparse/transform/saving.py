@@ -15,8 +15,9 @@ from tft_sparse.analyzers.vocabularies import vocabulary_file
 from tft_sparse.analyzers.vocabularies.vocabulary_lookup import APPLIED
 from tft_sparse.errors import Error
 from tft_sparse.output import manifest
-from tft_sparse.records import parsing
+from tft_sparse.records.specs import describe
 from tft_sparse.rows import ids, rows
+from tft_sparse.schema.features import Feature
 from tft_sparse.storage import files
 from tft_sparse.transform import graphs
 from tft_sparse.transform.tracing import Trace
@@ -31,8 +32,8 @@ _ASSET_MAP = files.join(METADATA, tft.TFTransformOutput.ASSET_MAP)
 class Fitted:
     folder: str
     """Holds the two folders of a saved transform."""
-    features: dict[str, manifest.Feature]
-    vocabularies: dict[str, manifest.Vocabulary]
+    features: dict[str, Feature]
+    vocabularies: dict[str, manifest.VocabularyEntry]
 
 
 def save(trace: Trace, folder: str) -> Fitted:
@@ -93,7 +94,7 @@ def _complete(
     vocabularies = _vocabularies(folder, filenames, applied)
     asset_map = {name: os.path.basename(known.path) for name, known in vocabularies.items()}
     files.write(files.join(folder, _ASSET_MAP), json.dumps(asset_map).encode())
-    features = parsing.describe(tft_graphs.feature_spec(schema), tft_graphs.id_ranges(schema))
+    features = describe(tft_graphs.feature_spec(schema), tft_graphs.id_ranges(schema))
     return Fitted(folder, features, vocabularies)
 
 
@@ -129,7 +130,7 @@ class _Session:
 
 def _vocabularies(
     folder: str, filenames: Mapping[str, str], num_oov_buckets: Mapping[str, int | None]
-) -> dict[str, manifest.Vocabulary]:
+) -> dict[str, manifest.VocabularyEntry]:
     assets = files.join(folder, MODEL, tf.saved_model.ASSETS_DIRECTORY)
     paths = {name: files.join(assets, os.path.basename(file)) for name, file in filenames.items()}
     sizes = {name: _size(path) for name, path in paths.items() if files.exists(path)}
@@ -140,7 +141,7 @@ def _vocabularies(
             paths[existing] = next(c for c in copies if filecmp.cmp(original, c, shallow=False))
         sizes[existing] = len(vocabulary_file.read_tokens(paths[existing]))
     return {
-        name: manifest.Vocabulary(
+        name: manifest.VocabularyEntry(
             os.path.relpath(paths[name], folder), size, num_oov_buckets.get(name)
         )
         for name, size in sizes.items()

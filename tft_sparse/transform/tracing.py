@@ -20,7 +20,7 @@ _one_at_a_time = threading.Lock()
 """TFT keeps a global while it traces."""
 
 
-class Result(NamedTuple):
+class AnalyzerResult(NamedTuple):
     """The value that replaces an analyzer's stand-in tensor."""
 
     value: Any
@@ -35,7 +35,7 @@ class Trace:
         self,
         function: PreprocessingFn,
         specs: Mapping[str, tf.TypeSpec],
-        results: Mapping[str, Result],
+        results: Mapping[str, AnalyzerResult],
         *,
         for_saving: bool = False,
     ) -> None:
@@ -68,7 +68,7 @@ class Trace:
         self._check_same_analyzers(results, complete=for_saving)
         _check_distinct_files(tft_analyzers.named_assets(self.graph))
 
-    def _constant(self, result: Result) -> tf.Tensor:
+    def _constant(self, result: AnalyzerResult) -> tf.Tensor:
         value = tf.constant(result.value, result.dtype)
         if not result.is_file or files.is_local(path := value.numpy().decode()):
             return value
@@ -76,7 +76,9 @@ class Trace:
         files.copy(path, copy)
         return tf.constant(copy)
 
-    def _check_same_analyzers(self, results: Mapping[str, Result], *, complete: bool) -> None:
+    def _check_same_analyzers(
+        self, results: Mapping[str, AnalyzerResult], *, complete: bool
+    ) -> None:
         """Results are matched to analyzers by order, so another order would swap them silently."""
         sources = {}
         for analyzer in self.analyzers:
@@ -148,7 +150,7 @@ def _writable(outputs: Any) -> dict[str, Any]:
 
 def _writable_feature(name: str, y: Any) -> Any:
     """Mends, without loss, what stock TFT rejects or crashes on."""
-    if not isinstance(name, str) or not isinstance(y, rows.Feature) or not y.shape.rank:
+    if not isinstance(name, str) or not isinstance(y, rows.AnyTensor) or not y.shape.rank:
         raise Error(
             f"output {name!r} must have a string for its name and be a tensor with one row per "
             f"input row, but is {str(y)[:80]}."

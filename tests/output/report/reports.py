@@ -2,9 +2,9 @@
 
 import pyarrow as pa
 
-from tft_sparse.output.manifest import Feature, Manifest, Shard, Vocabulary
+from tft_sparse.output.manifest import Manifest, Shard, VocabularyEntry
 from tft_sparse.output.report.tally import Tally
-from tft_sparse.schema.features import VALUE_TYPES
+from tft_sparse.schema.features import Feature, value_type
 
 IDS = Feature("dense", "int64", [4], [0, 4], "items")
 ID_LISTS = Feature("list", "int64", [None], [0, 4], "items")
@@ -15,12 +15,12 @@ SCALAR = Feature("dense", "int64", [])
 
 
 def array(feature, rows):
-    return pa.array(rows, pa.large_list(VALUE_TYPES[feature.dtype]))
+    return pa.array(rows, pa.large_list(value_type(feature.dtype)))
 
 
 def summarize(feature, *, name="x", rejected=0, buckets=1, **splits):
     """The manifest and the tallies of one feature's rows, by split."""
-    vocabularies = {"items": Vocabulary("items", 3, buckets)}
+    vocabularies = {"items": VocabularyEntry("items", 3, buckets)}
     tallies = {split: Tally({name: feature}, vocabularies) for split in splits}
     for split, rows in splits.items():
         tallies[split].add({name: array(feature, rows)})

@@ -4,8 +4,8 @@ import math
 import pytest
 
 from tests.output.report.reports import FLOATS, IDS, INTS, SCALAR, STRINGS, summarize
-from tft_sparse.output.manifest import Feature
 from tft_sparse.output.report.page import render
+from tft_sparse.schema.features import Feature
 
 HOSTILE = '"></code><script>alert(1)</script><img src=x>'
 

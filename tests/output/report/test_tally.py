@@ -4,8 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tests.output.report.reports import FLOATS, ID_LISTS, INTS, STRINGS, array, summarize
 from tft_sparse.output.report import figures

@@ -12,11 +12,11 @@ import tensorflow_transform as tft
 from tft_sparse.analyzers.combining import require_preprocessing_fn
 from tft_sparse.analyzers.vocabularies import vocabulary_counts
 from tft_sparse.analyzers.vocabularies.vocabulary_counts import VocabularySpec
-from tft_sparse.analyzers.vocabularies.vocabulary_lookup import Vocabulary, look_up
+from tft_sparse.analyzers.vocabularies.vocabulary_lookup import VocabularySource, look_up
 from tft_sparse.errors import Error
 from tft_sparse.rows import pairing, rows
 from tft_sparse.rows.checks import public
-from tft_sparse.rows.rows import Feature, Rows
+from tft_sparse.rows.rows import AnyTensor, Rows
 from tft_sparse.upstream import tft_analyzers
 
 _ATTRIBUTE = "_tft_sparse_vocabulary"
@@ -26,7 +26,7 @@ _MOST_CHECKED_APART = 8
 
 @public
 def vocabulary(
-    x: Feature | Sequence[Feature],
+    x: AnyTensor | Sequence[AnyTensor],
     *,
     name: str,
     top_k: int | None = None,
@@ -56,16 +56,16 @@ def vocabulary(
 
 @public
 def apply_vocabulary(
-    x: Feature, vocabulary: tf.Tensor | str | os.PathLike[str], *, num_oov_buckets: int = 1
-) -> Feature:
+    x: AnyTensor, vocabulary: tf.Tensor | str | os.PathLike[str], *, num_oov_buckets: int = 1
+) -> AnyTensor:
     """Turns tokens into ids, by the result of `vocabulary` or by an existing vocabulary file."""
-    known = getattr(vocabulary, _ATTRIBUTE, None) or Vocabulary(vocabulary)
+    known = getattr(vocabulary, _ATTRIBUTE, None) or VocabularySource(vocabulary)
     return look_up([_tokens(rows.read(x, nested=True))], [known], num_oov_buckets)[0]
 
 
 @public
 def compute_and_apply_vocabulary(
-    x: Feature | Sequence[Feature] | Mapping[str, Feature],
+    x: AnyTensor | Sequence[AnyTensor] | Mapping[str, AnyTensor],
     *,
     name: str | None = None,
     top_k: int | None = None,
@@ -93,7 +93,7 @@ def compute_and_apply_vocabulary(
 
 
 @public
-def vocabulary_size(ids: Feature) -> tf.Tensor:
+def vocabulary_size(ids: AnyTensor) -> tf.Tensor:
     """The number of ids, padding and unknown included: an embedding's `input_dim`."""
     id_range = rows.read(ids, "ids", nested=True).id_range
     if id_range is None:
@@ -108,12 +108,12 @@ def vocabulary_size(ids: Feature) -> tf.Tensor:
 
 
 def _for_each(
-    features: Mapping[str, Feature],
+    features: Mapping[str, AnyTensor],
     top_k: int | None,
     frequency_threshold: float | None,
     weights: Any,
     num_oov_buckets: int,
-) -> dict[str, Feature]:
+) -> dict[str, AnyTensor]:
     if not features:
         return {}
     if not isinstance(weights, Mapping):
@@ -143,7 +143,7 @@ def _tokens(tokens: Rows, argument: str = "x") -> Rows:
     return tokens.with_values(tf.cast(tokens.values, tf.int64))
 
 
-def _counted(x: Feature, weights: Any) -> list[tf.Tensor]:
+def _counted(x: AnyTensor, weights: Any) -> list[tf.Tensor]:
     """The analyzer's inputs for one feature: its tokens, then any weights."""
     if weights is None:
         return [_tokens(rows.read(x, nested=True)).checked_values()]
@@ -155,7 +155,7 @@ def _counted(x: Feature, weights: Any) -> list[tf.Tensor]:
 
 def _analyze(
     inputs: Mapping[str, list[tf.Tensor]], top_k: int | None, frequency_threshold: float | None
-) -> list[Vocabulary]:
+) -> list[VocabularySource]:
     require_preprocessing_fn()
     if top_k is not None and not (isinstance(top_k, numbers.Integral) and top_k >= 0):
         raise Error(f"`top_k` is {top_k!r}, but must be a whole number, 0 or more, or None.")
@@ -178,7 +178,7 @@ def _analyze(
         )
     results = []
     for path, (name, tensors) in zip(paths, inputs.items(), strict=True):
-        results.append(Vocabulary(path, name, holds_ints=tensors[0].dtype == tf.int64))
+        results.append(VocabularySource(path, name, holds_ints=tensors[0].dtype == tf.int64))
         setattr(path, _ATTRIBUTE, results[-1])
     return results
 

@@ -14,7 +14,7 @@ import tensorflow as tf
 from tft_sparse.analyzers.vocabularies import vocabulary_file, vocabulary_table
 from tft_sparse.errors import Error
 from tft_sparse.rows.ids import IdRange
-from tft_sparse.rows.rows import Feature, Rows
+from tft_sparse.rows.rows import AnyTensor, Rows
 from tft_sparse.storage import files
 from tft_sparse.upstream import tft_analyzers
 
@@ -23,7 +23,7 @@ APPLIED = "tft_sparse_applied_vocabularies"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Vocabulary:
+class VocabularySource:
     path: tf.Tensor | str | os.PathLike[str]
     name: str | None = None
     """None unless `tfs.vocabulary` wrote the file."""
@@ -31,8 +31,8 @@ class Vocabulary:
 
 
 def look_up(
-    features: Sequence[Rows], vocabularies: Sequence[Vocabulary], num_oov_buckets: int
-) -> list[Feature]:
+    features: Sequence[Rows], vocabularies: Sequence[VocabularySource], num_oov_buckets: int
+) -> list[AnyTensor]:
     """Each feature's ids in its vocabulary. Several vocabularies come from one analyzer."""
     if not isinstance(num_oov_buckets, numbers.Integral) or num_oov_buckets < 1:
         raise Error(
@@ -57,7 +57,7 @@ def look_up(
 
 
 def _find_lines(
-    features: Sequence[Rows], vocabularies: Sequence[Vocabulary]
+    features: Sequence[Rows], vocabularies: Sequence[VocabularySource]
 ) -> list[tuple[tf.Tensor, tf.Tensor | int, str | None]]:
     """For each feature: its tokens' lines or -1, the number of lines, the vocabulary's name."""
     pairs = list(zip(features, vocabularies, strict=True))
@@ -91,7 +91,7 @@ def _pending_size(path: tf.Tensor) -> tf.Tensor:
     return tf.minimum(tf.cast(tf.strings.length(path), tf.int64), 0)
 
 
-def _in_session(tokens: Rows, known: Vocabulary) -> tuple[tf.Tensor, tf.Tensor]:
+def _in_session(tokens: Rows, known: VocabularySource) -> tuple[tf.Tensor, tf.Tensor]:
     """In TFT's `compat.v1` mode the graph is traced once, and tables load from placeholders."""
     table, (number,) = vocabulary_table.table_for([known.path], ints=False)
     return table.lines(tokens.values, number), table.size()

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from tft_sparse.output.manifest import Feature, Manifest
+from tft_sparse.output.manifest import Manifest
 from tft_sparse.output.report import figures
 from tft_sparse.output.report.figures import count, number, percent
 from tft_sparse.output.report.markup import Markup, tag, visible
 from tft_sparse.output.report.tally import COUNTED, EXACT_LENGTHS, Column, bin_start
+from tft_sparse.schema.features import Feature
 
 Tokens = Callable[[str, int], list[bytes]]
 _TOP = 6

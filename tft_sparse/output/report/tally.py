@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tft_sparse.output.manifest import Feature, Vocabulary
+from tft_sparse.output.manifest import VocabularyEntry
+from tft_sparse.schema.features import Feature
 
 COUNTED = 1024
 """How many small integers, or ids of known tokens, are counted one by one."""
@@ -21,7 +22,7 @@ class Tally:
     """The counts of one split, by feature."""
 
     def __init__(
-        self, features: Mapping[str, Feature], vocabularies: Mapping[str, Vocabulary]
+        self, features: Mapping[str, Feature], vocabularies: Mapping[str, VocabularyEntry]
     ) -> None:
         buckets = {name: item.num_oov_buckets for name, item in vocabularies.items()}
         self.columns = {

@@ -7,8 +7,7 @@ from typing import Any
 
 import grpc
 from google.api_core import exceptions
-from google.auth import credentials
-from google.auth import exceptions as auth_exceptions
+from google.auth import credentials, exceptions as auth_exceptions
 from google.cloud.bigquery_storage_v1.services import big_query_read
 
 from tft_sparse.errors import Error

@@ -16,7 +16,7 @@ _LIFETIME = datetime.timedelta(days=2)
 
 
 @dataclasses.dataclass(frozen=True)
-class Result:
+class QueryResult:
     """A query's rows, in a table of their own."""
 
     project: str
@@ -44,7 +44,7 @@ def needs_query(table: tuple[str, str, str], project: str) -> bool:
     return found.table_type in ("VIEW", "MATERIALIZED_VIEW", "EXTERNAL")
 
 
-def run(sql: str, project: str, dataset_name: str | None) -> Result:
+def run(sql: str, project: str, dataset_name: str | None) -> QueryResult:
     with contextlib.closing(clients.rest_client(project)) as client:
         trial = client.query(sql, bigquery.QueryJobConfig(dry_run=True, use_query_cache=False))
         if trial.statement_type != "SELECT":
@@ -56,7 +56,7 @@ def run(sql: str, project: str, dataset_name: str | None) -> Result:
             raise Error(
                 f"--temp-dataset takes DATASET or PROJECT.DATASET: {dataset_name}"
             ) from None
-        result = Result(project, (dataset.project, dataset.dataset_id, name), not dataset_name)
+        result = QueryResult(project, (dataset.project, dataset.dataset_id, name), not dataset_name)
         job = None
         try:
             if result.owns_dataset:

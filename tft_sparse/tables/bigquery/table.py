@@ -17,7 +17,7 @@ from tft_sparse.errors import Error
 from tft_sparse.schema.arrow_types import columns_of
 from tft_sparse.schema.columns import Column
 from tft_sparse.tables.bigquery import clients
-from tft_sparse.tables.conversion import Block
+from tft_sparse.tables.conversion import SourceRows
 from tft_sparse.tables.options import ReadOptions
 from tft_sparse.tables.table import Table, check_present, declared_columns, part_count
 from tft_sparse.tables.values import Rules
@@ -103,12 +103,14 @@ class _BigQueryTable(Table):
         if self.result:
             self.result.delete()
 
-    def _blocks(self, part: Any, columns: Sequence[Column]) -> Iterator[Block]:
+    def _blocks(self, part: Any, columns: Sequence[Column]) -> Iterator[SourceRows]:
         address = self._source.address
         for stream in part:
             with clients.explained(address, self._source.project):
                 for offset, batch in _batches(stream):
-                    yield Block(batch, f"{address} (stream {stream.number})", (offset + 1).__add__)
+                    yield SourceRows(
+                        batch, f"{address} (stream {stream.number})", (offset + 1).__add__
+                    )
 
 
 def _schema(serialized: bytes) -> pa.Schema:

@@ -12,8 +12,8 @@ from tft_sparse.errors import Error
 from tft_sparse.schema import limits
 from tft_sparse.schema.columns import UNKNOWN, Column, Path, widen
 from tft_sparse.storage import files
-from tft_sparse.tables.conversion import Block
-from tft_sparse.tables.formats.base import Piece, Reader, open_bytes, reading
+from tft_sparse.tables.conversion import SourceRows
+from tft_sparse.tables.formats.base import ByteRange, Reader, open_bytes, reading
 
 _BLOCK_BYTES = 2 << 20
 """Decoded into Python objects, a block takes many times its size."""
@@ -52,7 +52,7 @@ class FormatReader(Reader):
             schemas.setdefault(tuple(_leaves(schema, Column((), UNKNOWN, True), named)), entry.path)
         return self._merge(schemas)
 
-    def read(self, piece: Piece, columns: Sequence[Column]) -> Iterator[Block]:
+    def read(self, piece: ByteRange, columns: Sequence[Column]) -> Iterator[SourceRows]:
         path = piece.entry.path
         rows: list[Any] = []
         first, size = 1, 0
@@ -71,12 +71,12 @@ class FormatReader(Reader):
                     rows += some
                     size += int(row_size * len(some))
                     if size > _BLOCK_BYTES or len(rows) >= limits.BATCH_ROWS:
-                        yield Block(rows, path, first.__add__)
+                        yield SourceRows(rows, path, first.__add__)
                         rows, first, size = [], first + len(rows), 0
             else:  # fastavro takes a cut at the start of a block for the end of the file.
                 if stream.read(1) or stream.tell() != end:
                     raise EOFError
-        yield Block(rows, path, first.__add__)
+        yield SourceRows(rows, path, first.__add__)
 
 
 @contextlib.contextmanager

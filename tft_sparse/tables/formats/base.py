@@ -14,13 +14,13 @@ from tft_sparse.errors import Error
 from tft_sparse.schema import columns as column_lists
 from tft_sparse.schema.columns import Column
 from tft_sparse.storage import files
-from tft_sparse.tables.conversion import Block
+from tft_sparse.tables.conversion import SourceRows
 from tft_sparse.tables.options import ReadOptions
 from tft_sparse.tables.values import Rules
 
 
 @dataclasses.dataclass(frozen=True)
-class Piece:
+class ByteRange:
     """A range of a file's bytes. Readers see to it that each row falls in exactly one range."""
 
     entry: files.Entry
@@ -28,7 +28,7 @@ class Piece:
     stop: int
 
     @classmethod
-    def whole(cls, entry: files.Entry) -> "Piece":
+    def whole(cls, entry: files.Entry) -> "ByteRange":
         return cls(entry, 0, entry.size)
 
     @property
@@ -50,7 +50,7 @@ class Reader(abc.ABC):
         """The files' own columns. None need be found if columns were declared."""
 
     @abc.abstractmethod
-    def read(self, piece: Piece, columns: Sequence[Column]) -> Iterator[Block]:
+    def read(self, piece: ByteRange, columns: Sequence[Column]) -> Iterator[SourceRows]:
         """The piece's rows, holding at least these columns."""
 
     def rules(self) -> Rules:

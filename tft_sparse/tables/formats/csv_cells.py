@@ -11,15 +11,15 @@ import pyarrow.csv
 
 from tft_sparse.errors import Error
 from tft_sparse.schema import limits
-from tft_sparse.schema.features import RejectedRow
 from tft_sparse.storage import files
-from tft_sparse.tables.conversion import Block
+from tft_sparse.tables.batches import RejectedRow
+from tft_sparse.tables.conversion import SourceRows
 from tft_sparse.tables.formats import csv_layout, lines
-from tft_sparse.tables.formats.base import Piece
+from tft_sparse.tables.formats.base import ByteRange
 from tft_sparse.tables.formats.csv_layout import Layout
 
 
-def read(piece: Piece, layout: Layout, encoding: str | None) -> Iterator[Block]:
+def read(piece: ByteRange, layout: Layout, encoding: str | None) -> Iterator[SourceRows]:
     path = piece.entry.path
     blocks = _after(lines.blocks(piece, encoding), 0 if piece.start else layout.skip_lines)
     for block in _whole_records(blocks, layout, path):
@@ -27,12 +27,12 @@ def read(piece: Piece, layout: Layout, encoding: str | None) -> Iterator[Block]:
             yield _parse(block, layout, path)
 
 
-def _after(blocks: Iterator[lines.Lines], count: int) -> Iterator[lines.Lines]:
+def _after(blocks: Iterator[lines.TextBlock], count: int) -> Iterator[lines.TextBlock]:
     """The blocks without their first `count` lines."""
     if count and (first := next(blocks, None)):
         skipped = re.match(rb"(?:[^\r\n]*+(?:\r\n?|\n|\Z)){%d}" % count, first.text)
         assert skipped
-        yield lines.Lines(first.text[skipped.end() :], lambda: count + 1)
+        yield lines.TextBlock(first.text[skipped.end() :], lambda: count + 1)
     yield from blocks
 
 
@@ -49,13 +49,13 @@ def _well_quoted(text: bytes, layout: Layout, newlines: bool) -> int:
 
 
 def has_quoted_newline(entry: files.Entry, layout: Layout) -> bool:
-    blocks = lines.blocks(Piece.whole(entry), None) if layout.quote else ()
+    blocks = lines.blocks(ByteRange.whole(entry), None) if layout.quote else ()
     return any(_well_quoted(block.text, layout, False) < len(block.text) for block in blocks)
 
 
 def _whole_records(
-    blocks: Iterator[lines.Lines], layout: Layout, path: str
-) -> Iterator[lines.Lines]:
+    blocks: Iterator[lines.TextBlock], layout: Layout, path: str
+) -> Iterator[lines.TextBlock]:
     """Joins blocks that end inside quotes, and refuses quotes that would swallow text."""
     quote = (layout.quote or "").encode()
     for block in blocks:
@@ -70,10 +70,10 @@ def _whole_records(
                     "If quotes in this file are plain text, pass --quote none."
                 )
             text += following.text
-        yield lines.Lines(text, block.first_line)
+        yield lines.TextBlock(text, block.first_line)
 
 
-def _parse(block: lines.Lines, layout: Layout, path: str) -> Block:
+def _parse(block: lines.TextBlock, layout: Layout, path: str) -> SourceRows:
     misshapen = False
 
     def skip(row: object) -> str:
@@ -128,7 +128,9 @@ def _parse(block: lines.Lines, layout: Layout, path: str) -> Block:
         if len(record.cells) != width and not record.is_blank
     ]
     rows = batch if len(kept) == len(batch) else batch.take(kept)
-    return Block(rows, path, lambda index: block.first_line() + offsets()[kept[index]], unreadable)
+    return SourceRows(
+        rows, path, lambda index: block.first_line() + offsets()[kept[index]], unreadable
+    )
 
 
 def _data_rows(batch: pa.RecordBatch) -> np.ndarray:

@@ -7,9 +7,9 @@ import pyarrow as pa
 from tft_sparse.errors import Error
 from tft_sparse.schema.columns import DTYPES, UNKNOWN, Column
 from tft_sparse.storage import files
-from tft_sparse.tables.conversion import Block
+from tft_sparse.tables.conversion import SourceRows
 from tft_sparse.tables.formats import csv_cells, csv_layout, csv_types
-from tft_sparse.tables.formats.base import Piece, Reader, reading
+from tft_sparse.tables.formats.base import ByteRange, Reader, reading
 from tft_sparse.tables.formats.csv_layout import Layout
 from tft_sparse.tables.values import Rules
 
@@ -72,7 +72,7 @@ class FormatReader(Reader):
         self.rows = size = 0
         for entry in entries:
             with reading(entry.path, self.name):
-                for block in self._cells(Piece.whole(entry)):
+                for block in self._cells(ByteRange.whole(entry)):
                     batch: pa.RecordBatch = block.rows
                     self.rows += len(batch) + len(block.unreadable)
                     if held and (size > 1 << 20 or batch.schema != held[0].schema):
@@ -89,7 +89,7 @@ class FormatReader(Reader):
         with reading(entry.path, self.name):
             return super().splits(entry) and not csv_cells.has_quoted_newline(entry, layout)
 
-    def read(self, piece: Piece, columns: Sequence[Column]) -> Iterator[Block]:
+    def read(self, piece: ByteRange, columns: Sequence[Column]) -> Iterator[SourceRows]:
         for block in self._cells(piece):
             batch: pa.RecordBatch = block.rows
             arrays = dict(zip(batch.schema.names, batch.columns, strict=True))
@@ -100,9 +100,11 @@ class FormatReader(Reader):
                     if self._mark and marked and _is_number(column):
                         cells = csv_types.with_decimal_point(cells, self._mark)
                     arrays[column.name] = cells
-            yield Block(pa.record_batch(arrays), block.file, block.row_number, block.unreadable)
+            yield SourceRows(
+                pa.record_batch(arrays), block.file, block.row_number, block.unreadable
+            )
 
-    def _cells(self, piece: Piece) -> Iterator[Block]:
+    def _cells(self, piece: ByteRange) -> Iterator[SourceRows]:
         if layout := self._layouts.get(piece.entry.path):
             yield from csv_cells.read(piece, layout, self.options.encoding)
 

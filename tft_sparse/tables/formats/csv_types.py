@@ -30,7 +30,7 @@ _PATTERNS = {
 
 
 _AMOUNT = r"\d[\d.,]*"
-_SPOILT = (
+_SPREADSHEET_MARKS = (
     rf"#[A-Z/0]+[!?]|(?i:(grand )?total):?|\({_AMOUNT}\)|{_AMOUNT}-|-?[\x{{2212}}$€£] ?{_AMOUNT}"
     r"|-?\d\d?\d?([ \x{a0}\x{202f}]\d\d\d)+([.,]\d+)?"
 )
@@ -66,7 +66,7 @@ class Evidence:
                     self.overflows = True
                 continue
             texts = texts.unique()
-            spoilt = pc.match_substring_regex(texts, f"^({_SPOILT})$")
+            spoilt = pc.match_substring_regex(texts, f"^({_SPREADSHEET_MARKS})$")
             if not len(texts := texts.filter(pc.invert(spoilt))):
                 continue
             self.fits = {name for name in self.fits if _all_match(texts, name)}

@@ -14,14 +14,14 @@ import pyarrow.json
 
 from tft_sparse.errors import Error
 from tft_sparse.schema.columns import Column, Path, flat_name
-from tft_sparse.schema.features import RejectedRow
 from tft_sparse.storage import files
-from tft_sparse.tables.conversion import Block
+from tft_sparse.tables.batches import RejectedRow
+from tft_sparse.tables.conversion import SourceRows
 from tft_sparse.tables.formats import json_rows, lines
-from tft_sparse.tables.formats.base import Piece, Reader, reading
-from tft_sparse.tables.inference import LIST, RECORD, Census
-from tft_sparse.tables.strangers import closed_schema, without_strangers
+from tft_sparse.tables.formats.base import ByteRange, Reader, reading
+from tft_sparse.tables.inference import LIST, RECORD, TypeCounts
 from tft_sparse.tables.table import complaint
+from tft_sparse.tables.unknown_keys import closed_schema, without_unknown_keys
 from tft_sparse.tables.values import EXACT_IN_FLOAT64, Rules
 
 _SAMPLE_LINES = 64
@@ -49,73 +49,73 @@ class FormatReader(Reader):
     def survey(self, entries: Sequence[files.Entry]) -> list[Column]:
         if self.options.schema is not None:
             return []
-        census, rows = Census(), 0
+        type_counts, rows = TypeCounts(), 0
         unreadable: Sequence[RejectedRow] = ()
         for entry in entries:
             with reading(entry.path, self.name):
-                for block in self._survey_file(entry, census):
+                for block in self._survey_file(entry, type_counts):
                     rows += len(block.rows) + len(block.unreadable)
                     unreadable = unreadable or block.unreadable
                     if unreadable and not self.options.max_bad_rows:
                         raise Error(complaint(unreadable[0]))
-                    if self.declared and _has_all(census, self.declared):
-                        return list(census.columns())
+                    if self.declared and _has_all(type_counts, self.declared):
+                        return list(type_counts.columns())
         self.rows = rows
-        return list(census.columns())
+        return list(type_counts.columns())
 
-    def _survey_file(self, entry: files.Entry, census: Census) -> Iterator[Block]:
+    def _survey_file(self, entry: files.Entry, type_counts: TypeCounts) -> Iterator[SourceRows]:
         if self._is_document(entry):
             for block in json_rows.from_document(entry.path, self.options.encoding):
-                census.add(block.rows)
+                type_counts.add(block.rows)
                 yield block
             return
-        for text in lines.blocks(Piece.whole(entry), self.options.encoding):
-            if len(census.counts) == 1:
-                census.add(json_rows.from_lines(text, entry.path, _SAMPLE_LINES).rows)
-            known = {column.path: _arrow_type(column.type) for column in census.columns()}
+        for text in lines.blocks(ByteRange.whole(entry), self.options.encoding):
+            if len(type_counts.counts) == 1:
+                type_counts.add(json_rows.from_lines(text, entry.path, _SAMPLE_LINES).rows)
+            known = {column.path: _arrow_type(column.type) for column in type_counts.columns()}
             for part in _narrow(text, len(known)):
                 if quick := _parse(part, _schema(known), entry.path, "error"):
-                    _count(census, pa.RecordBatch.to_struct_array(quick.rows), ())
+                    _count(type_counts, pa.RecordBatch.to_struct_array(quick.rows), ())
                     yield quick
                 else:
                     block = json_rows.from_lines(part, entry.path)
-                    census.add(block.rows)
+                    type_counts.add(block.rows)
                     yield block
 
-    def read(self, piece: Piece, columns: Sequence[Column]) -> Iterator[Block]:
+    def read(self, piece: ByteRange, columns: Sequence[Column]) -> Iterator[SourceRows]:
         closed = closed_schema(self.options, self.declared)
         path, encoding = piece.entry.path, self.options.encoding
         if piece.is_whole and self._is_document(piece.entry):
             for block in json_rows.from_document(path, encoding):
-                yield without_strangers(block, closed)
+                yield without_unknown_keys(block, closed)
             return
         columns = closed or columns
         other_spellings = _other_spellings(columns)
-        schema = None if self.declared else _expected(columns, Census())
+        schema = None if self.declared else _expected(columns, TypeCounts())
         for text in lines.blocks(piece, encoding):
             if schema is None:
-                sample = Census()
+                sample = TypeCounts()
                 sample.add(json_rows.from_lines(text, path, _SAMPLE_LINES).rows)
                 schema = _expected(columns, sample)
             for part in _narrow(text, len(columns)):
                 quick = None
                 if not (self.declared and other_spellings and other_spellings.search(part.text)):
                     quick = _parse(part, schema, path, "error" if closed else "ignore")
-                yield quick or without_strangers(json_rows.from_lines(part, path), closed)
+                yield quick or without_unknown_keys(json_rows.from_lines(part, path), closed)
 
     def _is_document(self, entry: files.Entry) -> bool:
         return json_rows.is_document(entry.path, self.options.encoding)
 
 
-def _has_all(census: Census, columns: Sequence[Column]) -> bool:
-    return {flat_name(path) for path in census.counts} >= {column.name for column in columns}
+def _has_all(type_counts: TypeCounts, columns: Sequence[Column]) -> bool:
+    return {flat_name(path) for path in type_counts.counts} >= {column.name for column in columns}
 
 
 def _arrow_type(kind: str) -> pa.DataType:
     return _UNQUOTED.get(kind, pa.string())
 
 
-def _expected(columns: Sequence[Column], sample: Census) -> pa.Schema:
+def _expected(columns: Sequence[Column], sample: TypeCounts) -> pa.Schema:
     """How the columns are spelt, going by some rows: BigQuery, for one, quotes its integers."""
     types = {}
     for column in columns:
@@ -150,7 +150,7 @@ def _other_spellings(columns: Sequence[Column]) -> re.Pattern[bytes] | None:
     return re.compile(f'"(?:{"|".join(map(re.escape, keys))})"'.encode()) if keys else None
 
 
-def _narrow(block: lines.Lines, width: int) -> Iterator[lines.Lines]:
+def _narrow(block: lines.TextBlock, width: int) -> Iterator[lines.TextBlock]:
     """Cuts a block in which short rows would be filled out with a great many NULLs."""
     text = block.text
     if width < 64 or text.count(b"\n") * width <= _MOST_CELLS:
@@ -162,10 +162,14 @@ def _narrow(block: lines.Lines, width: int) -> Iterator[lines.Lines]:
         return block.first_line() + offset
 
     for start in range(0, len(rows), step):
-        yield lines.Lines(b"\n".join(rows[start : start + step]), functools.partial(number, start))
+        yield lines.TextBlock(
+            b"\n".join(rows[start : start + step]), functools.partial(number, start)
+        )
 
 
-def _parse(block: lines.Lines, schema: pa.Schema, path: str, unexpected: str) -> Block | None:
+def _parse(
+    block: lines.TextBlock, schema: pa.Schema, path: str, unexpected: str
+) -> SourceRows | None:
     """The block as Arrow reads it, provided that it has one object to a line and all fit."""
     text = block.text
     if not re.match(rb"\s*\{", text) or not schema.names:
@@ -189,7 +193,7 @@ def _parse(block: lines.Lines, schema: pa.Schema, path: str, unexpected: str) ->
     rows = table.combine_chunks().to_batches()[0]
     if any(map(_has_huge_float, rows.columns)):  # It may be an integer, or have overflowed.
         return None
-    return Block(rows, path, lambda index: block.first_line() + offsets()[index])
+    return SourceRows(rows, path, lambda index: block.first_line() + offsets()[index])
 
 
 def _has_huge_float(array: pa.Array) -> bool:
@@ -201,15 +205,15 @@ def _has_huge_float(array: pa.Array) -> bool:
     return is_float and pc.greater_equal(pc.abs(array), float(EXACT_IN_FLOAT64)).true_count > 0
 
 
-def _count(census: Census, array: pa.Array, path: Path) -> None:
+def _count(type_counts: TypeCounts, array: pa.Array, path: Path) -> None:
     if isinstance(array, pa.StructArray):
         kind = RECORD
         for field, child in zip(array.type, array.flatten(), strict=True):
-            _count(census, child, (*path, field.name))
+            _count(type_counts, child, (*path, field.name))
     elif isinstance(array, pa.ListArray):
         kind = LIST
-        _count(census, array.flatten(), (*path, None))
+        _count(type_counts, array.flatten(), (*path, None))
     else:
         kind = _KINDS[array.type]
     if array.null_count < len(array):
-        census.counts[path][kind] += len(array) - array.null_count
+        type_counts.counts[path][kind] += len(array) - array.null_count

@@ -9,8 +9,8 @@ from typing import Any
 
 from tft_sparse.errors import Error
 from tft_sparse.schema import limits
-from tft_sparse.schema.features import RejectedRow
-from tft_sparse.tables.conversion import Block
+from tft_sparse.tables.batches import RejectedRow
+from tft_sparse.tables.conversion import SourceRows
 from tft_sparse.tables.formats import lines
 from tft_sparse.tables.formats.base import open_bytes
 
@@ -48,7 +48,7 @@ def is_document(path: str, encoding: str | None) -> bool:
     return unfinished and bool(rest.strip()) and not rest.lstrip("\r\n").startswith("{")
 
 
-def from_lines(block: lines.Lines, path: str, limit: int | None = None) -> Block:
+def from_lines(block: lines.TextBlock, path: str, limit: int | None = None) -> SourceRows:
     """The rows on the block's lines, or on its first `limit` lines."""
     rows, offsets, unreadable = [], [], []
     for offset, line in enumerate(block.text.split(b"\n", limit or -1)[:limit]):
@@ -64,7 +64,7 @@ def from_lines(block: lines.Lines, path: str, limit: int | None = None) -> Block
         else:
             rows.append(row)
             offsets.append(offset)
-    return Block(rows, path, lambda index: block.first_line() + offsets[index], unreadable)
+    return SourceRows(rows, path, lambda index: block.first_line() + offsets[index], unreadable)
 
 
 def _reason(error: Exception) -> str:
@@ -73,7 +73,7 @@ def _reason(error: Exception) -> str:
     return _TOO_DEEP if isinstance(error, RecursionError) else str(error)
 
 
-def from_document(path: str, encoding: str | None) -> Iterator[Block]:
+def from_document(path: str, encoding: str | None) -> Iterator[SourceRows]:
     """The rows of an array or of a run of objects, a few at a time."""
     rows: list[Any] = []
     numbers: list[int] = []
@@ -89,9 +89,9 @@ def from_document(path: str, encoding: str | None) -> Iterator[Block]:
                 unreadable.append(RejectedRow(path, number, None, "is not a JSON object", row))
             size += length
             if size > lines.BLOCK_BYTES // 2:
-                yield Block(rows, path, numbers.__getitem__, unreadable)
+                yield SourceRows(rows, path, numbers.__getitem__, unreadable)
                 rows, numbers, unreadable, size = [], [], [], 0
-    yield Block(rows, path, numbers.__getitem__, unreadable)
+    yield SourceRows(rows, path, numbers.__getitem__, unreadable)
 
 
 class _Elements:

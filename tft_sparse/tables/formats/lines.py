@@ -8,20 +8,20 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from tft_sparse.schema import limits
-from tft_sparse.tables.formats.base import Piece, open_bytes
+from tft_sparse.tables.formats.base import ByteRange, open_bytes
 
 BLOCK_BYTES = 8 << 20
 
 
 @dataclasses.dataclass(frozen=True)
-class Lines:
+class TextBlock:
     text: bytes
     """UTF-8."""
     first_line: Callable[[], int]
     """The first line's number. In the middle of a file, finding it means reading up to there."""
 
 
-def blocks(piece: Piece, encoding: str | None) -> Iterator[Lines]:
+def blocks(piece: ByteRange, encoding: str | None) -> Iterator[TextBlock]:
     """The lines that start within the piece."""
     path = piece.entry.path
     with open_bytes(path) as binary:
@@ -49,7 +49,7 @@ def blocks(piece: Piece, encoding: str | None) -> Iterator[Lines]:
             if not text.isascii():
                 text.decode()  # Raises, so that no other encoding passes for UTF-8.
                 text = text.removeprefix(codecs.BOM_UTF8) if at_start else text
-            yield Lines(text, functools.partial(number, seen))
+            yield TextBlock(text, functools.partial(number, seen))
             seen += text.count(b"\n")
 
 

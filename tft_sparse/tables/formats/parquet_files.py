@@ -11,8 +11,8 @@ from tft_sparse.schema import limits
 from tft_sparse.schema.arrow_types import columns_of
 from tft_sparse.schema.columns import Column
 from tft_sparse.storage import files
-from tft_sparse.tables.conversion import Block
-from tft_sparse.tables.formats.base import Piece, Reader, reading
+from tft_sparse.tables.conversion import SourceRows
+from tft_sparse.tables.formats.base import ByteRange, Reader, reading
 from tft_sparse.tables.values import Rules
 
 _FEW_ROWS = 256
@@ -37,7 +37,7 @@ class FormatReader(Reader):
                 previous = schema
         return self._merge(schemas)
 
-    def read(self, piece: Piece, columns: Sequence[Column]) -> Iterator[Block]:
+    def read(self, piece: ByteRange, columns: Sequence[Column]) -> Iterator[SourceRows]:
         path = piece.entry.path
         with _open(path) as file:
             groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
@@ -54,7 +54,7 @@ class FormatReader(Reader):
             for batch in file.iter_batches(size, held, fields, use_threads=False):
                 low, high = max(first, row), min(last, row + len(batch))
                 if low < high:
-                    yield Block(batch.slice(low - row, high - low), path, (low + 1).__add__)
+                    yield SourceRows(batch.slice(low - row, high - low), path, (low + 1).__add__)
                 row += len(batch)
                 if row >= last:
                     return

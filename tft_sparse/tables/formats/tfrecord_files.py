@@ -12,10 +12,10 @@ from tft_sparse.errors import Error
 from tft_sparse.schema import limits
 from tft_sparse.schema.arrow_types import columns_of
 from tft_sparse.schema.columns import Column
-from tft_sparse.schema.features import RejectedRow
 from tft_sparse.storage import files
-from tft_sparse.tables.conversion import Block, plain
-from tft_sparse.tables.formats.base import Piece, Reader, open_bytes, reading
+from tft_sparse.tables.batches import RejectedRow
+from tft_sparse.tables.conversion import SourceRows, plain
+from tft_sparse.tables.formats.base import ByteRange, Reader, open_bytes, reading
 from tft_sparse.tables.values import Rules
 
 _HEADER = struct.Struct("<QI")
@@ -33,7 +33,7 @@ class FormatReader(Reader):
         rows = 0
         for entry in entries:
             with reading(entry.path, self.name):
-                for block in self.read(Piece.whole(entry), ()):
+                for block in self.read(ByteRange.whole(entry), ()):
                     rows += len(block.rows) + len(block.unreadable)
                     found = columns_of(block.rows.schema) if hasattr(block.rows, "schema") else []
                     schemas.setdefault(tuple(map(_as_feature, found)), entry.path)
@@ -43,7 +43,7 @@ class FormatReader(Reader):
         self.rows = rows
         return sorted(self._merge(schemas), key=lambda column: column.name)
 
-    def read(self, piece: Piece, columns: Sequence[Column]) -> Iterator[Block]:
+    def read(self, piece: ByteRange, columns: Sequence[Column]) -> Iterator[SourceRows]:
         path = piece.entry.path
         records: list[bytes] = []
         size = 0
@@ -73,7 +73,7 @@ def _checksum(content: bytes) -> int:
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
-def _records(piece: Piece) -> Iterator[tuple[int, bytes]]:
+def _records(piece: ByteRange) -> Iterator[tuple[int, bytes]]:
     """The records that start within the piece, with their numbers."""
     position, number, whole = 0, 0, piece.is_whole
     with open_bytes(piece.entry.path) as stream:
@@ -93,7 +93,7 @@ def _records(piece: Piece) -> Iterator[tuple[int, bytes]]:
             position += length + 16
 
 
-def _decode(records: list[bytes], path: str, first: int) -> Iterator[Block]:
+def _decode(records: list[bytes], path: str, first: int) -> Iterator[SourceRows]:
     from tfx_bsl.coders import example_coder
 
     try:
@@ -111,6 +111,6 @@ def _decode(records: list[bytes], path: str, first: int) -> Iterator[Block]:
             yield from _decode(records[middle:], path, first + middle)
         else:
             bad = RejectedRow(path, first, None, "is not a tf.Example", plain(records[0]))
-            yield Block([], path, first.__add__, [bad])
+            yield SourceRows([], path, first.__add__, [bad])
     else:
-        yield Block(batch if batch.num_columns else [{}] * len(records), path, first.__add__)
+        yield SourceRows(batch if batch.num_columns else [{}] * len(records), path, first.__add__)

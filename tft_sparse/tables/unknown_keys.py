@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tft_sparse.schema.columns import Column
-from tft_sparse.schema.features import RejectedRow
-from tft_sparse.tables.conversion import Block, plain
+from tft_sparse.tables.batches import RejectedRow
+from tft_sparse.tables.conversion import SourceRows, plain
 from tft_sparse.tables.options import ReadOptions
 
 
@@ -18,28 +18,28 @@ def closed_schema(
     return declared if options.schema and not options.columns else None
 
 
-def without_strangers(block: Block, columns: Sequence[Column] | None) -> Block:
+def without_unknown_keys(block: SourceRows, columns: Sequence[Column] | None) -> SourceRows:
     """Sets aside the rows that have a key which none of `columns` accounts for."""
     if columns is None:
         return block
     leaves = {column.name for column in columns}
     records = {name[: dot.start()] for name in leaves for dot in re.finditer(r"\.", name)}
 
-    def strangers(value: Any, prefix: str) -> Iterator[str]:
+    def unknown_keys(value: Any, prefix: str) -> Iterator[str]:
         if isinstance(value, list):
             for item in value:
-                yield from strangers(item, prefix)
+                yield from unknown_keys(item, prefix)
         elif isinstance(value, dict):
             for key, item in value.items():
                 if (name := prefix + key) in records:
-                    yield from strangers(item, f"{name}.")
+                    yield from unknown_keys(item, f"{name}.")
                 elif name not in leaves:
                     yield name
 
     reason = "is not in the schema; add it there, or choose the columns to read with --columns"
     kept, rejected = [], list(block.unreadable)
     for index, row in enumerate(block.rows):
-        if (name := next(strangers(row, ""), None)) is None:
+        if (name := next(unknown_keys(row, ""), None)) is None:
             kept.append(index)
         else:
             rejected.append(

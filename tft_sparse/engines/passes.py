@@ -1,0 +1,52 @@
+"""What an engine is given to do: passes over the data, each made of four plain functions."""
+
+import abc
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+Earlier = Sequence[Any]
+"""The result of each earlier pass of the run, in order."""
+
+
+class Pass(abc.ABC):
+    """One map-reduce over a table. It is pickled, as are its parts, values and results.
+
+    An engine may run `map` or `merge` more than once for one input, and keeps one attempt's
+    output. So each attempt writes files under new names, and returns those names.
+    """
+
+    name: str
+
+    @abc.abstractmethod
+    def plan(self, earlier: Earlier) -> Iterable[Any]:
+        """The parts of the input that can be worked on separately."""
+
+    @abc.abstractmethod
+    def map(self, part: Any, earlier: Earlier) -> Iterable[tuple[int, Any]]:
+        """One part's output, as `(key, value)` pairs. It may run in several threads at once."""
+
+    @abc.abstractmethod
+    def merge(self, key: int, values: Iterable[Any]) -> Any:
+        """One value from all that share a key. They come in any order, and can be read once."""
+
+    @abc.abstractmethod
+    def finish(self, merged: Iterable[tuple[int, Any]], earlier: Earlier) -> Any:
+        """The pass's result, from each key and its merged value, in any order."""
+
+
+class Engine(abc.ABC):
+    """Spreads passes over workers, and knows nothing of what they do."""
+
+    workers: int
+    """How many parts can be worked on at once."""
+
+    @abc.abstractmethod
+    def run(self, passes: Sequence[Pass], scratch: str) -> Any:
+        """Runs the passes in order. Gives the last one's result, which JSON must be able to hold.
+
+        `scratch` is a folder that every worker can reach, and that the caller deletes.
+        """
+
+    def for_whole_tables(self) -> "Engine":
+        """The engine for passes that shuffle every row, which one machine must spill to disk."""
+        return self

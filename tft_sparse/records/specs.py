@@ -1,0 +1,83 @@
+"""A feature in TensorFlow's terms: the spec of its tensor, and the spec that parses it."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import tensorflow as tf
+
+from tft_sparse.schema.features import Feature
+
+Spec: TypeAlias = (
+    tf.io.FixedLenFeature | tf.io.VarLenFeature | tf.io.RaggedFeature | tf.io.SparseFeature
+)
+
+
+def describe(specs: Mapping[str, Spec], id_ranges: Mapping[str, list[int]]) -> dict[str, Feature]:
+    """The manifest's view of a parsing spec."""
+    features = {}
+    for name, spec in specs.items():
+        kind: Any
+        if isinstance(spec, tf.io.FixedLenFeature):
+            kind, shape = "dense", list(spec.shape)
+        elif isinstance(spec, tf.io.VarLenFeature):
+            kind, shape = "list", [None]
+        elif isinstance(spec, tf.io.RaggedFeature):
+            kind, shape = "ragged", [None, *(getattr(p, "length", None) for p in spec.partitions)]
+        else:
+            kind, shape = "coo", [None if size == -1 else size for size in spec.size]
+        features[name] = Feature(kind, spec.dtype.name, shape, id_ranges.get(name))
+    return features
+
+
+def parsing_spec(features: Mapping[str, Feature]) -> dict[str, Spec]:
+    """The inverse of `describe`: TFT's `transformed_feature_spec()`, without importing TFT."""
+    return {name: _parsing_spec(name, feature) for name, feature in features.items()}
+
+
+def _parsing_spec(name: str, feature: Feature) -> Spec:
+    dtype = tf.as_dtype(feature.dtype)
+    values, *others = feature.stored_keys(name)
+    if feature.kind == "dense":
+        return tf.io.FixedLenFeature(feature.shape, dtype)
+    if feature.kind == "list":
+        return tf.io.VarLenFeature(dtype)
+    if feature.kind == "coo":
+        sizes = [-1 if size is None else size for size in feature.shape]
+        return tf.io.SparseFeature(others, values, dtype, sizes, True)
+    lengths = iter(others)
+    partitions = [
+        tf.io.RaggedFeature.RowLengths(next(lengths))
+        if size is None
+        else tf.io.RaggedFeature.UniformRowLength(size)
+        for size in feature.shape[1:]
+    ]
+    return tf.io.RaggedFeature(dtype, values, partitions, tf.int64)
+
+
+def lists_as_ragged(specs: Mapping[str, Spec]) -> dict[str, Spec]:
+    """The same stored values, parsed with no pair of indices for each."""
+    return {
+        name: tf.io.RaggedFeature(spec.dtype, name, row_splits_dtype=tf.int64)
+        if isinstance(spec, tf.io.VarLenFeature)
+        else spec
+        for name, spec in specs.items()
+    }
+
+
+def type_spec(feature: Feature, *, lists_are_ragged: bool = False) -> tf.TypeSpec:
+    dtype, shape = tf.as_dtype(feature.dtype), [None, *feature.shape]
+    if feature.kind == "dense":
+        return tf.TensorSpec(shape, dtype)
+    if feature.kind == "ragged" or (feature.kind == "list" and lists_are_ragged):
+        return tf.RaggedTensorSpec(shape, dtype, feature.depth, tf.int64)
+    return tf.SparseTensorSpec(shape, dtype)
+
+
+def tensor_representation(name: str, feature: Feature) -> dict[str, Any]:
+    """The fields of the TensorRepresentation by which tfx-bsl reads a table's column."""
+    if feature.kind == "dense":
+        shape = {"dim": [{"size": size} for size in feature.shape]}
+        return {"dense_tensor": {"column_name": name, "shape": shape}}
+    if feature.kind == "list":
+        return {"varlen_sparse_tensor": {"column_name": name}}
+    return {"ragged_tensor": {"feature_path": {"step": [name]}}}
