@@ -12,6 +12,7 @@ from tests.output.outputs import VOCABULARY, contents, publish, shard, stage
 from tft_sparse.errors import Error
 from tft_sparse.output import layout
 from tft_sparse.output.folder import OutputFolder, written_by_us
+from tft_sparse.output.manifest import File
 from tft_sparse.output.verify import check_whole, verify
 from tft_sparse.storage import files
 
@@ -218,7 +219,7 @@ def test_paths_that_lead_outside_are_refused(tmp_path, path, record):
     output, path = tmp_path / "out", path.format(root=tmp_path)
     (tmp_path / "precious").write_text("x")
     publish(output, "old")
-    manifest = (output / "manifest.json").read_text().replace("report.html", path)
+    manifest = dataclasses.replace(verify(output), files=[File(path, 1, "")]).to_json().decode()
     (output / "manifest.json").unlink()
     content = manifest if record == "manifest.json" else json.dumps([[path, 1]])
     files.write(f"{output}/{record}", content.encode())

@@ -68,10 +68,9 @@ def test_every_fault_is_listed_at_once(output):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (b'"format_version": 1', b'"format_version": 2', "Upgrade tft-sparse"),
-        (b'"rows_read": 2', b'"rows_read": 3', "3 rows were read, but 2 written"),
+        (b'"format_version": 2', b'"format_version": 3', "Upgrade tft-sparse"),
+        (b'"rows_read": 2', b'"rows_read": 3', "altered: its checksum differs"),
         (b'"splits"', b'"', "damaged"),
-        (b"report.html", b"../report.html", "not a plain path inside"),
     ],
 )
 def test_a_changed_manifest_is_refused(output, old, new, message):

@@ -1,6 +1,7 @@
 """Checks of an output against its manifest."""
 
 import concurrent.futures
+import hashlib
 import os
 
 from tft_sparse.errors import Error
@@ -35,13 +36,27 @@ def verify(output: str | os.PathLike[str]) -> Manifest:
             if checksum != file.sha256:
                 faults[file.path] = "altered: its checksum differs"
 
-    if manifest.rows_read != manifest.rows_written + manifest.rows_rejected:
-        faults["manifest.json"] = (
-            f"altered: it says {manifest.rows_read} rows were read, but "
-            f"{manifest.rows_written} written and {manifest.rows_rejected} rejected"
-        )
+    if miscount := manifest.miscount():
+        faults["manifest.json"] = f"altered: {miscount}"
     _refuse(output, faults)
     return manifest
+
+
+def read_listed(output: str, manifest: Manifest, path: str) -> bytes:
+    """The bytes of a file that `manifest` lists, refused unless they are what the job wrote.
+
+    `path` is relative to `output`. This also notices an output that was overwritten meanwhile.
+    """
+    file = next((file for file in (*manifest.files, *manifest.shards) if file.path == path), None)
+    if file is None:
+        raise Error(f"The manifest of {output} does not list {path}.")
+    layout.require_inside(output, [path])
+    if not files.exists(stored := files.join(output, path)):
+        _refuse(output, {path: "missing"})
+    content = files.read(stored)
+    if hashlib.sha256(content).hexdigest() != file.sha256:
+        _refuse(output, {path: "altered: its checksum differs"})
+    return content
 
 
 def _missing_or_resized(output: str, manifest: Manifest, present: dict[str, int]) -> dict[str, str]:
