@@ -13,14 +13,14 @@ class SavedTransform:
     def __init__(self, folder: str) -> None:
         """`folder` is an output's `transform_fn`, where TensorFlow can read it."""
         self.module = tf.saved_model.load(folder)
-        self._function = self.module.transform_fn
-        self.specs: dict[str, tf.TypeSpec] = self._function.structured_input_signature[0][0]
-        self._inputs = graphs.placeholders(self._function, self.specs)
+        self.function = self.module.transform_fn
+        self.specs: dict[str, tf.TypeSpec] = self.function.structured_input_signature[0][0]
+        self._inputs = graphs.placeholders(self.function, self.specs)
 
     @functools.cached_property
     def sources(self) -> dict[str, frozenset[str]]:
         """The inputs that each output is computed from."""
-        graph = self._function.graph
+        graph = self.function.graph
         inputs = graphs.Dependencies(self._inputs, follow_control=False)
         outputs = iter(graph.outputs)
         return {
@@ -42,4 +42,4 @@ class SavedTransform:
 
     def run(self, given: Mapping[str, list[tf.Tensor]], nrows: tf.Tensor | int) -> dict[str, Any]:
         """Every output, from the components of the given features and blanks for the others."""
-        return graphs.call(self._function, graphs.arguments(self.specs, given, nrows))
+        return graphs.call(self.function, graphs.arguments(self.specs, given, nrows))

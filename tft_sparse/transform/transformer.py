@@ -1,6 +1,7 @@
 """Runs a saved transform on Arrow batches."""
 
 import math
+from collections.abc import Iterator
 
 import pyarrow as pa
 
@@ -32,6 +33,11 @@ class Transformer:
         dense = [name for name, feature in fitted.features.items() if feature.kind == "dense"]
         width = sum(math.prod(self.specs[name].shape) for name in dense)
         self.batch_rows = max(1, _DENSE_VALUES_PER_BATCH // max(width, 1))
+
+    def pieces(self, batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+        """Slices that stay small even when the transform pads every row."""
+        step = self.batch_rows
+        return (batch[start : start + step] for start in range(0, len(batch), step))
 
     def __call__(self, batch: pa.RecordBatch) -> columns.Columns:
         given = arrow_inputs.components(batch, self._features)
