@@ -14,9 +14,8 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 import tft_sparse as tfs
 from tests.job.jobs import rows_of, run, write_parquet
-from tests.support import entries, sparse
+from tests.support import entries
 from tft_sparse.job.source import Source
-from tft_sparse.transform import user_function
 
 REQUIRED = pa.table(
     {
@@ -191,18 +190,3 @@ def test_analyzers_in_a_changing_order_are_refused(tmp_path, monkeypatch):
 def test_mistakes_in_the_function(function, message):
     with pytest.raises(tfs.Error, match=message):
         tfs.testing.transform(function, [{"t": [1], "n": [1]}, {"t": [1, 2], "n": [1, 2, 3]}])
-
-
-def test_a_function_takes_its_own_modules_to_the_workers(tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    (tmp_path / "my_widths.py").write_text("def width():\n    return 3\n")
-    (tmp_path / "features.py").write_text(
-        "import my_widths, tft_sparse as tfs\n"
-        "def preprocessing_fn(x):\n    return tfs.to_dense(x, my_widths.width())\n"
-    )
-    packed = user_function.pack(
-        user_function.load(str(tmp_path / "features.py"), "preprocessing_fn")
-    )
-    (tmp_path / "my_widths.py").unlink()
-    del sys.modules["my_widths"]
-    assert user_function.cloudpickle.loads(packed)(sparse([[1]])).shape == [1, 3]

@@ -1,10 +1,10 @@
 """Loading the user's preprocessing_fn, and packing it so that it works on any worker."""
 
+import functools
 import importlib
+import inspect
 import os
-import site
 import sys
-import sysconfig
 import types
 from collections.abc import Callable
 from typing import Any
@@ -12,8 +12,10 @@ from typing import Any
 import cloudpickle
 
 from tft_sparse.errors import Error
+from tft_sparse.transform import user_modules
 
 DEFAULT_NAME = "preprocessing_fn"
+is_users = user_modules.is_users
 
 
 def locate(spec: str) -> tuple[str, str]:
@@ -26,17 +28,43 @@ def locate(spec: str) -> tuple[str, str]:
 
 def load(place: str, name: str) -> Callable[..., Any]:
     # As under `python`, the file can import its neighbours, and a module can be in this folder.
-    folder = os.path.dirname(os.path.abspath(place)) if _is_file(place) else os.getcwd()
-    if folder not in sys.path:
-        sys.path.append(folder)
-    module = _run_file(os.path.abspath(place)) if _is_file(place) else _import(place)
+    folders = [os.path.dirname(os.path.abspath(place)) if _is_file(place) else os.getcwd()]
+    with user_modules.importing_from(folders):
+        module = _run_file(os.path.abspath(place)) if _is_file(place) else _import(place)
     function = getattr(module, name, None)
     if not callable(function):
         raise Error(
             f"--preprocessing: {place} defines no function {name!r}. Define it, or name another "
             f"as {place}:NAME."
         )
-    return function
+    return _WithNeighbours(function, folders)
+
+
+class _WithNeighbours:
+    """A loaded function, whose body can import what the top of its file could."""
+
+    def __init__(self, function: Callable[..., Any], folders: list[str]) -> None:
+        self.__wrapped__, self._folders = function, folders
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        with user_modules.importing_from(self._folders):
+            return self.__wrapped__(*args, **kwargs)
+
+
+def with_config(function: Callable[..., Any], custom_config: Any) -> Callable[..., Any]:
+    """Gives `custom_config` to a function that takes it, as TFX does. None means not given."""
+    try:
+        parameter = inspect.signature(function).parameters.get("custom_config")
+    except ValueError:  # A built-in, such as `dict`.
+        parameter = None
+    if parameter is None and custom_config is not None:
+        raise Error(
+            "--custom-config was given, but the function does not take it. Define it as "
+            "preprocessing_fn(inputs, custom_config)."
+        )
+    if parameter is None or (custom_config is None and parameter.default is not parameter.empty):
+        return function
+    return functools.partial(function, custom_config={} if custom_config is None else custom_config)
 
 
 def _is_file(place: str) -> bool:
@@ -61,39 +89,21 @@ def _import(name: str) -> types.ModuleType:
         raise Error(f"--preprocessing: there is no module {name!r}. A file ends in .py.") from None
 
 
-def is_users(path: str) -> bool:
-    """Whether a source file is the user's own, and so not installed on workers."""
-    libraries = (
-        sysconfig.get_path("stdlib"),
-        *site.getsitepackages(),
-        site.getusersitepackages(),
-        os.path.dirname(os.path.dirname(__file__)),
-    )
-    return not path.startswith(tuple(os.path.join(folder, "") for folder in libraries))
-
-
 def pack(function: Callable[..., Any]) -> bytes:
     """Pickles the function along with whatever it uses of the user's own modules."""
-    registered = cloudpickle.list_registry_pickle_by_value()
-    own = [
-        module
-        for name, module in list(sys.modules.items())
-        if type(module) is types.ModuleType
-        and name == module.__name__
-        and name not in registered
-        and (path := str(vars(module).get("__file__"))).endswith(".py")
-        and "site-packages" not in path
-        and is_users(path)
-    ]
-    for module in own:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        return cloudpickle.dumps(function)
-    except Exception as error:
-        raise Error(
-            f"preprocessing_fn cannot be pickled for the workers: {error}. "
-            "Create that object inside the function."
-        ) from None
-    finally:
+    with user_modules.lock:
+        registered = cloudpickle.list_registry_pickle_by_value()
+        own = [module for name, module in user_modules.imported().items() if name not in registered]
+        own = [module for module in own if vars(module).get("__file__")]
         for module in own:
-            cloudpickle.unregister_pickle_by_value(module)
+            cloudpickle.register_pickle_by_value(module)
+        try:
+            return cloudpickle.dumps(function)
+        except Exception as error:
+            raise Error(
+                f"preprocessing_fn cannot be pickled for the workers: {error}. "
+                "Create that object inside the function."
+            ) from None
+        finally:
+            for module in own:
+                cloudpickle.unregister_pickle_by_value(module)
