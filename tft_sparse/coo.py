@@ -7,7 +7,7 @@ import tensorflow as tf
 from tft_sparse.errors import Error
 from tft_sparse.mappers import arithmetic
 from tft_sparse.rows import ids, positional, rows, scalars
-from tft_sparse.rows.checks import after, public, refuse
+from tft_sparse.rows.checks import after_check, fail_if, public
 from tft_sparse.rows.pairing import parallel
 from tft_sparse.rows.partitions import Partition
 from tft_sparse.rows.rows import AnyTensor, Kind, Rows
@@ -61,12 +61,12 @@ def divide(x: tf.SparseTensor, y: tf.SparseTensor, *, on_zero: Scalar = 0.0) -> 
         return union.result(values, union.in_x)
     if on_zero == "drop":
         return union.result(values, union.in_x & ~by_zero)
-    zero = refuse(
+    check = fail_if(
         union.in_x & by_zero,
         '`y` is zero or absent at [{}]. Pass a number or "drop" as `on_zero` to allow that.',
         lambda first: [positional.spell(tf.gather(union.indices, first))],
     )
-    return union.result(after(zero, values), union.in_x)
+    return union.result(after_check(check, values), union.in_x)
 
 
 @public
@@ -137,7 +137,7 @@ class _Union:
         self.sizes = marks[0] if marks else None
         # Unannotated widths are often just each batch's widest row, so they may differ.
         nrows = x.dense_shape[:1], y.dense_shape[:1]
-        zero = refuse(
+        check = fail_if(
             tf.not_equal(*nrows),
             "`x` has {} rows but `y` has {}. Pass features of one batch.",
             lambda first: [tf.gather(each, first) for each in nrows],
@@ -145,7 +145,7 @@ class _Union:
         sizes = self.sizes
         if sizes is None:
             sizes = tf.maximum(x.dense_shape[1:], y.dense_shape[1:])
-        self.dense_shape = tf.concat([nrows[0] + zero, sizes], axis=0)
+        self.dense_shape = tf.concat([nrows[0] + check, sizes], axis=0)
         self.static_shape = x.shape.most_specific_compatible_shape(y.shape)
         x, y = (
             positional.ordered(tf.SparseTensor(each.indices, each.values, self.dense_shape), name)

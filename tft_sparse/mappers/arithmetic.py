@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from tft_sparse.errors import Error
 from tft_sparse.rows import rows, scalars
-from tft_sparse.rows.checks import after, public, refuse
+from tft_sparse.rows.checks import after_check, fail_if, public
 from tft_sparse.rows.ids import id_range_of
 from tft_sparse.rows.pairing import pair
 from tft_sparse.rows.rows import AnyTensor
@@ -64,12 +64,12 @@ def divide(x: AnyTensor | Scalar, y: AnyTensor | Scalar, *, on_zero: Scalar = 0.
     by_zero = tf.broadcast_to(by_zero, tf.shape(values))
     if on_zero == "drop":
         return result.select(~by_zero).to_tensor()
-    zero = refuse(
+    check = fail_if(
         by_zero,
         '`y` is zero in row {}. Pass a number or "drop" as `on_zero` to allow that.',
         lambda first: [result.row_of(first)],
     )
-    return result.with_values(after(zero, values)).to_tensor()
+    return result.with_values(after_check(check, values)).to_tensor()
 
 
 @public
@@ -104,12 +104,12 @@ def map_values(fn: Callable[..., tf.Tensor], *features: AnyTensor | Scalar) -> A
         raise Error(f"`fn` must return a vector with one value for each given, not {values!r}.")
     values.set_shape([None])
     given, returned = tf.size(arguments[0], out_type=tf.int64), tf.shape(values, out_type=tf.int64)
-    zero = refuse(
+    check = fail_if(
         tf.not_equal(given, returned),
         "`fn` returned {} values for {}. To drop values, use tfs.boolean_mask.",
         lambda first: [tf.gather(returned, first), given],
     )
-    return paired[0].with_values(after(zero, values), id_range_of(values)).to_tensor()
+    return paired[0].with_values(after_check(check, values), id_range_of(values)).to_tensor()
 
 
 def combine(operation: Operation, x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
@@ -161,9 +161,9 @@ def _without_overflow(operation: Operation, x: tf.Tensor, y: tf.Tensor) -> tf.Te
     result = operation(x, y)
     # A result that wrapped around is at least 2**64 away from a rough one in floats.
     rough = operation(tf.cast(x, tf.float32), tf.cast(y, tf.float32))
-    zero = refuse(
+    check = fail_if(
         tf.abs(rough - tf.cast(result, tf.float32)) > 2.0**62,
         "a result of about {} is too large for int64. Make `x` or `y` a float first.",
         lambda first: [tf.as_string(tf.gather(rough, first), scientific=True, precision=2)],
     )
-    return after(zero, result)
+    return after_check(check, result)

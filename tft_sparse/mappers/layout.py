@@ -8,7 +8,7 @@ import tensorflow as tf
 from tft_sparse.errors import Error
 from tft_sparse.mappers import moves
 from tft_sparse.rows import ids, pairing, positional, rows, scalars
-from tft_sparse.rows.checks import public, refuse
+from tft_sparse.rows.checks import fail_if, public
 from tft_sparse.rows.partitions import Partition
 from tft_sparse.rows.rows import AnyTensor, Kind, Rows
 from tft_sparse.rows.scalars import Scalar
@@ -212,9 +212,9 @@ def _given_lengths(lists: Rows, lengths: AnyTensor) -> tf.Tensor:
                 "`lengths` must be a dense tensor with one int per row. "
                 "For an optional column, use tfs.fill_missing(lengths, 0)."
             )
-        zero = pairing.same_batch({"x": lists, "lengths": given})
-        counts = tf.cast(given.values, tf.int64) + zero
-    return counts + refuse(
+        check = pairing.same_batch({"x": lists, "lengths": given})
+        counts = tf.cast(given.values, tf.int64) + check
+    return counts + fail_if(
         (counts < 0) | (counts > available),
         "`lengths` is {} in row {}, where `x` has {} values. Pass lengths from 0 up to that.",
         lambda first: [tf.gather(counts, first), first, tf.gather(available, first)],

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from tft_sparse.errors import Error
 from tft_sparse.rows import ids, rows, scalars
-from tft_sparse.rows.checks import after, public, refuse
+from tft_sparse.rows.checks import after_check, fail_if, public
 from tft_sparse.rows.pairing import pair
 from tft_sparse.rows.partitions import Partition
 from tft_sparse.rows.rows import AnyTensor, Rows
@@ -43,7 +43,7 @@ def fill_missing(x: AnyTensor, value: Scalar) -> tf.Tensor:
     """
     lists = rows.read(x)
     partition = lists.partition
-    zero = _at_most_one(
+    check = _at_most_one(
         partition,
         "`x` has {} values in row {}, but an optional scalar has at most one. "
         "For lists, use tfs.to_dense, tfs.get or a reduction such as tfs.reduce_mean.",
@@ -52,7 +52,7 @@ def fill_missing(x: AnyTensor, value: Scalar) -> tf.Tensor:
         found = partition.row_ids
     else:
         found = tf.reshape(tf.where(partition.lengths), [-1])
-    return _scatter(lists, after(zero, found), value, "value", fill_nan=True)
+    return _scatter(lists, after_check(check, found), value, "value", fill_nan=True)
 
 
 @public
@@ -66,8 +66,8 @@ def contains(x: AnyTensor, value: AnyTensor | Scalar) -> tf.Tensor:
     rows.read(x)  # Refuses lists of lists, which `pair` would take beside a scalar.
     if not scalars.is_scalar(value) and (given := rows.read(value, "value")).row_shape != ():
         message = "`value` has {} values in row {}. Pass one value per row, say with tfs.get."
-        zero = _at_most_one(given.partition, message)
-        value = given.with_values(after(zero, given.values)).to_tensor()
+        check = _at_most_one(given.partition, message)
+        value = given.with_values(after_check(check, given.values)).to_tensor()
     lists, wanted = pair({"x": x, "value": value}, spread_scalars=False)
     hits = tf.reshape(tf.where(_equal(lists.values, wanted.values)), [-1])
     return tf.sign(lists.partition.select(hits).lengths)
@@ -85,12 +85,12 @@ def reduce_sum(x: AnyTensor, *, default: Scalar = 0) -> tf.Tensor:
     if lists.values.dtype.is_floating:
         return _or_default(rough, counts > 0, default)
     sums = _by_row(tf.math.segment_sum, lists.values, lists.partition)
-    zero = refuse(
+    check = fail_if(
         tf.abs(rough - tf.cast(sums, tf.float64)) > 2.0**62,
         "the sum of row {} is too large for int64. Make `x` float with tfs.multiply(x, 1.0).",
         lambda first: [first],
     )
-    return _or_default(sums, counts > zero, default)
+    return _or_default(sums, counts > check, default)
 
 
 @public
@@ -133,14 +133,14 @@ def _at_most_one(partition: Partition, message: str) -> tf.Tensor:
     """Refuses a row of several values; `message` takes their number and the row."""
     if not partition.has("positions"):
         lengths = partition.lengths
-        return refuse(lengths > 1, message, lambda first: [tf.gather(lengths, first), first])
+        return fail_if(lengths > 1, message, lambda first: [tf.gather(lengths, first), first])
 
     def details(second_value: tf.Tensor) -> list[tf.Tensor]:
         row = tf.gather(partition.row_ids, second_value)
         end = tf.searchsorted(partition.row_ids, row, side="right", out_type=tf.int64)
         return [end - second_value + 1, row]
 
-    return refuse(partition.positions > 0, message, details)
+    return fail_if(partition.positions > 0, message, details)
 
 
 def _equal(values: tf.Tensor, wanted: tf.Tensor) -> tf.Tensor:

@@ -1,4 +1,14 @@
-"""How mappers and analyzers report mistakes, at trace time and at run time."""
+"""How mappers and analyzers report mistakes.
+
+A mistake in the arguments raises `Error` while tracing. A mistake in the data needs a check in
+the graph: `fail_if` builds one, and it runs only when a requested output depends on it.
+
+    check = fail_if(lengths > 1, "row {} is too long.", lambda first: [first])
+    values = after_check(check, values)  # Or, as a check's value is 0: nrows + check.
+
+A bare `tf.Assert` would not do, because TensorFlow runs every stateful op: for outputs that
+nobody asked for, and during analysis, while analyzer results are still 0.
+"""
 
 import contextvars
 import functools
@@ -41,18 +51,13 @@ def public(function: Callable[Parameters, Returned]) -> Callable[Parameters, Ret
     return tf.autograph.experimental.do_not_convert(wrapper)
 
 
-def refuse(
+def fail_if(
     bad: tf.Tensor, message: str, details: Callable[[tf.Tensor], Sequence[tf.Tensor]]
 ) -> tf.Tensor:
-    """Fails at run time if any element of the boolean vector `bad` is true; else gives int64 0.
+    """A check, whose value is int64 0, that fails if any of the boolean vector `bad` is true.
 
-    The check runs only if the result is used, so add it to something that the output needs.
     `details` takes the index of the first bad element, as a vector of at most one, and gives a
     like vector, or a scalar, for each `{}` in `message`.
-
-    This is no `tf.Assert`, which is stateful: it would run for outputs that nobody asked for, and
-    during analysis while analyzer results are still 0, and would chain unrelated analyzers into
-    extra passes over the data. Parsing the message as a number fails just as well.
     """
     first = tf.reshape(tf.where(bad), [-1])[:1]
     if tf.executing_eagerly() and first.shape[0] == 0:
@@ -67,9 +72,12 @@ def refuse(
     return tf.reduce_sum(tf.strings.to_number(text, tf.int64), axis=0)
 
 
-def after(zero: tf.Tensor, tensor: tf.Tensor) -> tf.Tensor:
-    """`tensor`, uncopied, once the check that gave `zero` has passed.
+def after_check(check: tf.Tensor, tensor: tf.Tensor) -> tf.Tensor:
+    """`tensor`, uncopied, but available only once `check` has passed.
 
     The graph optimizer would drop a control dependency, an IdentityN or a Reshape.
     """
-    return tensor if tf.executing_eagerly() else tensor[zero:]
+    return tensor if tf.executing_eagerly() else tensor[check:]
+
+
+refuse, after = fail_if, after_check

@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-_ATTRIBUTE = "_tft_sparse_id_range"
+from tft_sparse.rows import marks
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -25,7 +25,7 @@ def id_range_of(values: tf.Tensor) -> IdRange | None:
     if values.dtype != tf.int64:
         return None
     while True:
-        if found := getattr(values, _ATTRIBUTE, None):
+        if found := marks.of(values).id_range:
             return found
         if not tf.is_symbolic_tensor(values):
             return None
@@ -38,9 +38,9 @@ def id_range_of(values: tf.Tensor) -> IdRange | None:
 
 def set_id_range(values: tf.Tensor, id_range: IdRange) -> None:
     """Records the range for later mappers and for the schema that TFT writes."""
-    if getattr(values, _ATTRIBUTE, None) is id_range:
+    if marks.of(values).id_range is id_range:
         return
-    setattr(values, _ATTRIBUTE, id_range)
+    marks.of(values).id_range = id_range
     if tf.is_symbolic_tensor(values) and (upstream := _upstream()):
         upstream.set_int_domain(values, id_range.low, id_range.high)
 

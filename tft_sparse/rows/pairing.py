@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from tft_sparse.errors import Error
 from tft_sparse.rows import precision, rows, scalars
-from tft_sparse.rows.checks import after, refuse
+from tft_sparse.rows.checks import after_check, fail_if
 from tft_sparse.rows.partitions import Partition
 from tft_sparse.rows.rows import Kind, Rows
 
@@ -55,18 +55,18 @@ def parallel(named: Mapping[str, Any]) -> list[Rows]:
     unchecked = {name: each for name, each in others if each.partition is not lead.partition}
     if not unchecked:
         return list(features.values())
-    zero = same_batch(features)
+    check = same_batch(features)
     for name, each in unchecked.items():
-        zero = _same_lengths(lead_name, after(zero, lead.partition.lengths), name, each)
+        check = _same_lengths(lead_name, after_check(check, lead.partition.lengths), name, each)
     model = max(features.values(), key=lambda each: each.kind)
-    return [model.with_values(after(zero, x.values), x.id_range) for x in features.values()]
+    return [model.with_values(after_check(check, x.values), x.id_range) for x in features.values()]
 
 
 def same_batch(features: Mapping[str, Rows]) -> tf.Tensor:
-    """Refuses features with different numbers of rows; else gives the check's zero."""
+    """Refuses features with different numbers of rows, and returns the check."""
     counts = tf.stack([each.partition.nrows for each in features.values()])
     names = [f"`{name}`" for name in features]
-    return refuse(
+    return fail_if(
         tf.not_equal(counts, counts[:1]),
         f"{names[0]} has {{}} rows but {{}} has {{}}. Pass features of one batch.",
         lambda first: [tf.gather(counts, 0), tf.gather(names, first), tf.gather(counts, first)],
@@ -75,7 +75,7 @@ def same_batch(features: Mapping[str, Rows]) -> tf.Tensor:
 
 def _same_lengths(lead_name: str, lead_lengths: tf.Tensor, name: str, other: Rows) -> tf.Tensor:
     lengths = other.partition.lengths
-    return refuse(
+    return fail_if(
         tf.not_equal(lead_lengths, lengths),
         f"row {{}} has {{}} values in `{lead_name}` and {{}} values in `{name}`. "
         "Pass parallel lists, with equal lengths in every row.",
@@ -88,28 +88,28 @@ def _pair_features(features: dict[str, Rows]) -> dict[str, Rows]:
     if all(other.partition is first.partition for other in others):
         return features
     kind = max(each.kind for each in features.values())
-    zero = same_batch(features)
+    check = same_batch(features)
     if kind is Kind.DENSE:
-        return _pair_dense(features, zero)
+        return _pair_dense(features, check)
 
     lists = {name: each for name, each in features.items() if each.row_shape != ()}
-    partition, values = _pair_lists(lists, kind, zero)
+    partition, values = _pair_lists(lists, kind, check)
     for name, each in features.items():
         if name not in lists:
-            values[name] = tf.gather(after(zero, each.values), partition.row_ids)
+            values[name] = tf.gather(after_check(check, each.values), partition.row_ids)
     return {
         name: Rows(values[name], partition, kind, id_range=each.id_range)
         for name, each in features.items()
     }
 
 
-def _pair_dense(features: dict[str, Rows], zero: tf.Tensor) -> dict[str, Rows]:
+def _pair_dense(features: dict[str, Rows], check: tf.Tensor) -> dict[str, Rows]:
     # The ops depend on ranks alone: a learned width is known in some of TFT's traces only.
     first = next(iter(features.values()))
     widths = [each.row_shape[0] for each in features.values() if each.row_shape]
     if not widths:
         return {
-            name: first.with_values(after(zero, each.values), each.id_range)
+            name: first.with_values(after_check(check, each.values), each.id_range)
             for name, each in features.items()
         }
     known = [width for width in widths if width is not None]
@@ -121,7 +121,7 @@ def _pair_dense(features: dict[str, Rows], zero: tf.Tensor) -> dict[str, Rows]:
         )
         raise Error(_MISMATCH.format(0, counts))
     row_shape = (None if None in widths else min(known) and max(known),)
-    nrows = first.partition.nrows + zero
+    nrows = first.partition.nrows + check
     any_row = tf.minimum(nrows, [1])
     lengths = {name: tf.fill(any_row, x.partition.width) for name, x in features.items()}
     _, fits = _paired_lengths(lengths)
@@ -137,16 +137,16 @@ def _pair_dense(features: dict[str, Rows], zero: tf.Tensor) -> dict[str, Rows]:
 
 
 def _pair_lists(
-    lists: dict[str, Rows], kind: Kind, zero: tf.Tensor
+    lists: dict[str, Rows], kind: Kind, check: tf.Tensor
 ) -> tuple[Partition, dict[str, tf.Tensor]]:
     lead = max(lists.values(), key=lambda each: each.kind).partition
     others = dict.fromkeys(each.partition for each in lists.values() if each.partition is not lead)
     if not others:
-        return lead, {name: after(zero, each.values) for name, each in lists.items()}
+        return lead, {name: after_check(check, each.values) for name, each in lists.items()}
 
     # Lengths are usually equal throughout. Then every row is kept as it is and the general rule
     # runs on no rows; otherwise it runs on all. A tf.cond would cost far more to trace.
-    splits = after(zero, lead.splits)
+    splits = after_check(check, lead.splits)
     equal = functools.reduce(tf.logical_and, (tf.equal(splits, x.splits) for x in others))
     kept_rows = tf.cast(tf.reduce_all(equal, axis=0), tf.int64) * lead.nrows
     kept_values = tf.gather(splits, kept_rows)
@@ -170,13 +170,13 @@ def _pair_lists(
 
 
 def _paired_lengths(lengths: Mapping[str, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
-    """Each row's length under the rule, and the zero of the check that the rule applies."""
+    """Each row's length under the rule, and the check that the rule applies."""
     table = tf.stack(list(lengths.values()))
     paired = tf.sign(tf.reduce_min(table, axis=0)) * tf.reduce_max(table, axis=0)
     counts = " and ".join(f"{{}} values in `{name}`" for name in lengths)
-    zero = refuse(
+    check = fail_if(
         tf.reduce_any((table > 1) & (table < paired), axis=0),
         _MISMATCH.format("{}", counts),
         lambda first: [first, *(tf.gather(each, first) for each in lengths.values())],
     )
-    return paired, zero
+    return paired, check

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tft_sparse.rows.checks import after, refuse
-
-_ATTRIBUTE = "_tft_sparse_partition"
+from tft_sparse.rows import marks
+from tft_sparse.rows.checks import after_check, fail_if
 
 
 class Partition:
@@ -19,7 +18,7 @@ class Partition:
 
     uniform_length: tf.Tensor
     check: tf.Tensor | None = None
-    """The zero of the alignment check, for rows that needed one."""
+    """The alignment check, for rows that needed one."""
 
     def __init__(self, **known: tf.Tensor) -> None:
         self._given = frozenset(known)
@@ -111,22 +110,22 @@ def remember(tensor: tf.SparseTensor, partition: Partition) -> None:
     """Notes that `tensor` is left-aligned, so that later calls in this graph skip the check."""
     if tf.is_symbolic_tensor(tensor.indices):
         graph = tf.compat.v1.get_default_graph()
-        setattr(tensor.indices, _ATTRIBUTE, (graph, tensor.dense_shape, partition))
+        marks.of(tensor.indices).partition = graph, tensor.dense_shape, partition
 
 
 def remembered(tensor: tf.SparseTensor) -> Partition | None:
-    graph, dense_shape, partition = getattr(tensor.indices, _ATTRIBUTE, (None, None, None))
+    graph, dense_shape, partition = marks.of(tensor.indices).partition or (None, None, None)
     same = graph is tf.compat.v1.get_default_graph() and dense_shape is tensor.dense_shape
     return partition if same else None
 
 
 def of_splits(splits: tf.Tensor) -> Partition:
     """The partition of a ragged tensor: the same object for tensors that share their splits."""
-    graph, partition = getattr(splits, _ATTRIBUTE, (None, None))
+    graph, partition = marks.of(splits).partition or (None, None)
     if partition is None or graph is not tf.compat.v1.get_default_graph():
         partition = Partition(splits=tf.cast(splits, tf.int64))
         if tf.is_symbolic_tensor(splits):
-            setattr(splits, _ATTRIBUTE, (tf.compat.v1.get_default_graph(), partition))
+            marks.of(splits).partition = tf.compat.v1.get_default_graph(), partition
     return partition
 
 
@@ -136,17 +135,17 @@ def checked_partition(tensor: tf.SparseTensor, argument: str) -> Partition:
         return partition
     row_ids, positions = tf.unstack(tensor.indices, num=2, axis=1)
     nrows = tensor.dense_shape[0]
-    zero = refuse(
+    check = fail_if(
         _misplaced(row_ids, positions) | (row_ids >= nrows),
         _NOT_ALIGNED.replace("{}", f"`{argument}`", 1),
         lambda first: [tf.gather(row_ids, first), tf.gather(positions, first)],
     )
     partition = Partition(
-        nrows=nrows + zero,
+        nrows=nrows + check,
         indices=tensor.indices,
-        row_ids=after(zero, row_ids),
+        row_ids=after_check(check, row_ids),
         positions=positions,
-        check=zero,
+        check=check,
     )
     remember(tensor, partition)
     return partition
@@ -161,7 +160,7 @@ def check_together(tensors: Sequence[tf.SparseTensor], arguments: Sequence[str])
     nrows = tf.stack([tensor.dense_shape for tensor in tensors])[:, 0]
     stacked_row_ids = row_ids + tf.gather(tf.cumsum(nrows, exclusive=True), owners)
     outside = (row_ids < 0) | (row_ids >= tf.gather(nrows, owners))
-    zero = refuse(
+    check = fail_if(
         _misplaced(stacked_row_ids, positions) | outside,
         _NOT_ALIGNED,
         lambda first: [
@@ -171,12 +170,12 @@ def check_together(tensors: Sequence[tf.SparseTensor], arguments: Sequence[str])
         ],
     )
     widths = tf.maximum(tf.math.unsorted_segment_max(positions, owners, len(tensors)), -1) + 1
-    nrows += zero
+    nrows += check
     shapes = tf.unstack(tf.stack([nrows, widths], axis=1), num=len(tensors))
     for tensor, count, shape in zip(
         tensors, tf.unstack(nrows, num=len(tensors)), shapes, strict=True
     ):
-        partition = Partition(nrows=count, indices=tensor.indices, dense_shape=shape, check=zero)
+        partition = Partition(nrows=count, indices=tensor.indices, dense_shape=shape, check=check)
         remember(tensor, partition)
 
 

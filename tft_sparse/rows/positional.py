@@ -5,15 +5,14 @@ import sys
 
 import tensorflow as tf
 
-from tft_sparse.rows.checks import after, refuse
+from tft_sparse.rows import marks
+from tft_sparse.rows.checks import after_check, fail_if
 from tft_sparse.rows.partitions import prepend
-
-_ATTRIBUTE = "_tft_sparse_positional_shape"
 
 
 def annotate(tensor: tf.SparseTensor, sizes: tf.Tensor) -> None:
     """Records the shape without the batch, for list functions to refuse and for TFT to write."""
-    setattr(tensor.indices, _ATTRIBUTE, sizes)
+    marks.of(tensor.indices).positional_shape = sizes
     keep_positions(tensor, sizes)
 
 
@@ -28,7 +27,7 @@ def keep_positions(tensor: tf.SparseTensor, sizes: tf.Tensor | list[int] | None)
 
 
 def marked_shape(tensor: tf.SparseTensor) -> tf.Tensor | None:
-    return getattr(tensor.indices, _ATTRIBUTE, None)
+    return marks.of(tensor.indices).positional_shape
 
 
 def ordered(tensor: tf.SparseTensor, argument: str) -> tf.SparseTensor:
@@ -40,7 +39,7 @@ def ordered(tensor: tf.SparseTensor, argument: str) -> tf.SparseTensor:
     axes = tf.unstack(indices, num=tensor.shape.rank or 2, axis=1)
     least = tf.stack([tf.reduce_min(axis, 0) for axis in axes])
     greatest = tf.stack([tf.reduce_max(axis, 0) for axis in axes])
-    zero = refuse(
+    check = fail_if(
         (least < 0) | (greatest >= tensor.dense_shape),
         f"`{argument}` has index {{}} on axis {{}}, outside the shape [{{}}]. "
         "Give a larger shape, or drop the entry.",
@@ -51,12 +50,14 @@ def ordered(tensor: tf.SparseTensor, argument: str) -> tf.SparseTensor:
         ],
     )
     repeats = (tf.equal(axis, prepend(-1, axis)[:-1]) for axis in axes)
-    zero += refuse(
+    check += fail_if(
         functools.reduce(tf.logical_and, repeats),
         f"`{argument}` has two entries at [{{}}]. Give each value a position of its own.",
         lambda first: [spell(tf.gather(indices, first))],
     )
-    return tf.SparseTensor(after(zero, indices), after(zero, values), tensor.dense_shape)
+    return tf.SparseTensor(
+        after_check(check, indices), after_check(check, values), tensor.dense_shape
+    )
 
 
 def spell(coordinates: tf.Tensor) -> tf.Tensor:

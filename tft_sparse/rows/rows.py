@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tft_sparse.errors import Error
 from tft_sparse.rows import partitions, positional
-from tft_sparse.rows.checks import after, refuse
+from tft_sparse.rows.checks import after_check, fail_if
 from tft_sparse.rows.ids import IdRange, id_range_of, with_id_range
 from tft_sparse.rows.partitions import Partition
 
@@ -74,7 +74,7 @@ class Rows:
     def checked_values(self) -> tf.Tensor:
         """The values for an analyzer, which would otherwise never run the alignment check."""
         check = self.partition.check
-        return self.values if check is None else after(check, self.values)
+        return self.values if check is None else after_check(check, self.values)
 
     def to_tensor(self) -> AnyTensor:
         values = writable(self.values)
@@ -212,12 +212,12 @@ def numbers(values: tf.Tensor, argument: str) -> tf.Tensor:
 def exact_floats(values: tf.Tensor, fix: str) -> tf.Tensor:
     """Ints as float32, to stand among floats. One that would change is refused."""
     floats = tf.cast(values, tf.float32)
-    zero = refuse(
+    check = fail_if(
         tf.not_equal(tf.cast(floats, tf.int64), values),
         f"ints among floats make the result float32, which cannot hold {{}} exactly. {fix}",
         lambda first: [tf.gather(values, first)],
     )
-    return after(zero, floats)
+    return after_check(check, floats)
 
 
 def untyped(values: tf.Tensor) -> bool:

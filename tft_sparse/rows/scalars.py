@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tft_sparse.errors import Error
-from tft_sparse.rows.checks import refuse
+from tft_sparse.rows.checks import fail_if
 
 Scalar: TypeAlias = int | float | str | bytes | tf.Tensor
 
@@ -53,7 +53,7 @@ def length(x: Scalar, argument: str = "length") -> tuple[tf.Tensor, tf.Tensor]:
         return tensor, tensor
     tensor = tf.cast(tensor, tf.int64)
     vector = tf.reshape(tensor, [1])
-    return tensor, tensor + refuse(vector < 0, message, lambda first: [tf.gather(vector, first)])
+    return tensor, tensor + fail_if(vector < 0, message, lambda first: [tf.gather(vector, first)])
 
 
 def filler(x: Scalar | None, dtype: tf.DType, argument: str) -> tf.Tensor:
