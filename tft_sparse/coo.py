@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from tft_sparse.errors import Error
 from tft_sparse.mappers import arithmetic
-from tft_sparse.rows import ids, positional, rows, scalars
+from tft_sparse.rows import ids, positional, precision, rows, scalars
 from tft_sparse.rows.checks import after_check, fail_if, public
 from tft_sparse.rows.pairing import parallel
 from tft_sparse.rows.partitions import Partition
@@ -46,7 +46,7 @@ def multiply(x: tf.SparseTensor, y: tf.SparseTensor) -> tf.SparseTensor:
 
 @public
 def divide(x: tf.SparseTensor, y: tf.SparseTensor, *, on_zero: Scalar = 0.0) -> tf.SparseTensor:
-    """`x / y` as float32, with an entry wherever `x` has one. An absent `y` is a zero divisor.
+    """`x / y` as floats, with an entry wherever `x` has one. An absent `y` is a zero divisor.
 
     `on_zero` is the result for a zero divisor: a number, "drop" or "error".
 
@@ -56,7 +56,7 @@ def divide(x: tf.SparseTensor, y: tf.SparseTensor, *, on_zero: Scalar = 0.0) -> 
     [[0.0, -1.0, 0.5], [0.0, 0.0, 0.0]]
     """
     union = _Union(x, y)
-    values, by_zero = arithmetic.quotients(union.x, union.y, on_zero)
+    values, by_zero = arithmetic.quotients(union.x, union.y, on_zero, union.float_type)
     if not isinstance(on_zero, str):
         return union.result(values, union.in_x)
     if on_zero == "drop":
@@ -66,7 +66,7 @@ def divide(x: tf.SparseTensor, y: tf.SparseTensor, *, on_zero: Scalar = 0.0) -> 
         '`y` is zero or absent at [{}]. Pass a number or "drop" as `on_zero` to allow that.',
         lambda first: [positional.spell(tf.gather(union.indices, first))],
     )
-    return union.result(after_check(check, values), union.in_x)
+    return union.result(precision.move(lambda x: after_check(check, x), values), union.in_x)
 
 
 @public
@@ -82,7 +82,7 @@ def to_lists(x: tf.SparseTensor) -> tuple[list[tf.SparseTensor], tf.SparseTensor
     ordered = positional.ordered(x, "x")
     row_ids, *axes = tf.unstack(ordered.indices, num=x.shape.rank, axis=1)
     partition = Partition(nrows=x.dense_shape[0], row_ids=row_ids)
-    values = Rows(ordered.values, partition, Kind.SPARSE, id_range=ids.id_range_of(x.values))
+    values = Rows(ordered.values, partition, Kind.SPARSE).of_feature(x.values)
     return [values.with_values(axis).to_tensor() for axis in axes], values.to_tensor()
 
 
@@ -106,7 +106,9 @@ def from_lists(
     columns = [entries.partition.row_ids, *(tf.cast(axis.values, tf.int64) for axis in axes)]
     dense_shape = tf.concat([[entries.partition.nrows], sizes], axis=0)
     tensor = tf.SparseTensor(tf.stack(columns, axis=1), entries.values, dense_shape)
-    return _annotated(positional.ordered(tensor, "indices"), sizes, entries.id_range)
+    return _annotated(
+        positional.ordered(tensor, "indices"), sizes, entries.float_type, entries.id_range
+    )
 
 
 @public
@@ -121,7 +123,8 @@ def annotate(x: tf.SparseTensor, shape: Sequence[Scalar]) -> tf.SparseTensor:
     x = _sparse(x, "x")
     sizes = _sizes(shape, x.shape.rank - 1)
     resized = tf.SparseTensor(x.indices, x.values, tf.concat([x.dense_shape[:1], sizes], axis=0))
-    return _annotated(positional.ordered(resized, "x"), sizes, ids.id_range_of(x.values))
+    float_type, id_range = precision.float_type(x.values), ids.id_range_of(x.values)
+    return _annotated(positional.ordered(resized, "x"), sizes, float_type, id_range)
 
 
 class _Union:
@@ -134,6 +137,7 @@ class _Union:
         marks = [mark for mark in map(positional.marked_shape, (x, y)) if mark is not None]
         if len(marks) == 2 and not x.shape[1:].is_compatible_with(y.shape[1:]):
             raise Error(f"`x` has shape {x.shape} but `y` has {y.shape}. Annotate them alike.")
+        self.float_type = precision.float_type(x.values, y.values)
         self.sizes = marks[0] if marks else None
         # Unannotated widths are often just each batch's widest row, so they may differ.
         nrows = x.dense_shape[:1], y.dense_shape[:1]
@@ -169,13 +173,15 @@ class _Union:
         self.y = _or_zero(rows.numbers(y.values, "y"), y_numbers)
 
     def result(self, values: tf.Tensor, wanted: tf.Tensor | None = None) -> tf.SparseTensor:
-        indices, values = self.indices, rows.writable(values)
+        indices, values = self.indices, values
         if wanted is not None:
             chosen = tf.reshape(tf.where(wanted), [-1])
-            indices, values = tf.gather(indices, chosen), tf.gather(values, chosen)
+            indices = tf.gather(indices, chosen)
+            values = precision.move(lambda each: tf.gather(each, chosen), values)
+        values = precision.result(values, self.float_type)
         tensor = tf.SparseTensor(indices, values, self.dense_shape)
         if self.sizes is not None:
-            return _annotated(tensor, self.sizes)
+            return _annotated(tensor, self.sizes, self.float_type)
         sizes = self.static_shape[1:]
         tensor.set_shape([None, *sizes])
         positional.keep_positions(tensor, sizes.as_list() if sizes.is_fully_defined() else None)
@@ -209,9 +215,10 @@ def _sizes(shape: Sequence[Scalar], count: int) -> tf.Tensor:
 
 
 def _annotated(
-    x: tf.SparseTensor, sizes: tf.Tensor, id_range: ids.IdRange | None = None
+    x: tf.SparseTensor, sizes: tf.Tensor, float_type: tf.DType, id_range: ids.IdRange | None = None
 ) -> tf.SparseTensor:
-    values = ids.with_id_range(tf.identity(rows.writable(x.values)), id_range)
+    values = precision.result(precision.move(tf.identity, x.values), float_type)
+    values = ids.with_id_range(values, id_range)
     tensor = tf.SparseTensor(tf.identity(x.indices), values, x.dense_shape)
     positional.annotate(tensor, sizes)
     return tensor

@@ -2,9 +2,10 @@
 
 import pytest
 import tensorflow as tf
+import tensorflow_transform as tft
 
 import tft_sparse as tfs
-from tests.support import dense, eager, ragged, sparse, trace, traced
+from tests.support import dense, eager, lists, ragged, sparse, trace, traced
 
 INTS, TEXT = sparse([[1, 2], []]), sparse([["a"], []])
 MATRIX = dense([[1, 2], [3, 4]])
@@ -93,6 +94,37 @@ def test_refused_while_tracing(call, message):
 def test_refused_while_running(function, tensors, message, mode):
     with pytest.raises(tf.errors.InvalidArgumentError, match=message):
         mode(function)(*tensors)
+
+
+STOCK_IDS = {
+    "buckets": lambda text: tft.apply_buckets(tfs.map_values(tf.strings.length, text), [[2.0]]),
+    "hashes": lambda text: tft.hash_strings(text, 5),
+    "among ours": lambda text: tfs.concat([tfs.truncate(tft.hash_strings(text, 5), 1)] * 2),
+}
+FILLS_WITH_0 = {
+    "pad": (lambda x, **given: tfs.pad(x, 2, **given), "value"),
+    "to_dense": (lambda x, **given: tfs.to_dense(x, 2, **given), "value"),
+    "reduce_min": (tfs.reduce_min, "default"),
+    "reduce_max": (tfs.reduce_max, "default"),
+}
+
+
+@pytest.mark.parametrize("source", STOCK_IDS)
+@pytest.mark.parametrize("name", FILLS_WITH_0)
+def test_stock_ids_are_not_filled_with_0_unasked(name, source):
+    function, argument = FILLS_WITH_0[name]
+    with pytest.raises(tfs.Error, match=f"tfs.{name}: .* 0 is a real token.* {argument}=-1"):
+        trace(lambda text: function(STOCK_IDS[source](text)), TEXT)
+    filled = traced(lambda text: function(STOCK_IDS[source](text), **{argument: -1}))(TEXT)
+    assert lists(filled)[1] in (-1, [-1, -1])
+
+
+def test_the_ids_of_a_stock_vocabulary_are_not_padded_with_its_first_token():
+    def preprocessing_fn(inputs):
+        return {"ids": tfs.to_dense(tft.compute_and_apply_vocabulary(inputs["tags"]), 3)}
+
+    with pytest.raises(tfs.Error, match="0 is a real token"):
+        tfs.testing.transform(preprocessing_fn, [{"tags": ["a", "a", "a"]}, {"tags": ["a"]}])
 
 
 def test_a_negative_length_that_is_known_only_at_run_time():

@@ -85,7 +85,7 @@ def test_a_width_wider_than_the_rows_comes_out_tight():
 
 
 def test_types_that_cannot_be_written_come_out_writable():
-    for dtype, written in [(tf.int32, tf.int64), (tf.bool, tf.int64), (tf.float64, tf.float32)]:
+    for dtype, written in [(tf.int32, tf.int64), (tf.bool, tf.int64), (tf.float16, tf.float32)]:
         result = tfs.to_ragged(tf.cast(ragged([[1], []]), dtype).with_row_splits_dtype(tf.int32))
         assert (result.dtype, result.row_splits.dtype) == (written, tf.int64)
 

@@ -1,13 +1,13 @@
 """Value-by-value arithmetic on features, under the rule in `pairing`."""
 
+import functools
 from collections.abc import Callable
 
 import tensorflow as tf
 
 from tft_sparse.errors import Error
-from tft_sparse.rows import rows, scalars
+from tft_sparse.rows import precision, rows, scalars
 from tft_sparse.rows.checks import after_check, fail_if, public
-from tft_sparse.rows.ids import id_range_of
 from tft_sparse.rows.pairing import pair
 from tft_sparse.rows.rows import AnyTensor
 from tft_sparse.rows.scalars import Scalar
@@ -47,7 +47,7 @@ def multiply(x: AnyTensor | Scalar, y: AnyTensor | Scalar) -> AnyTensor:
 
 @public
 def divide(x: AnyTensor | Scalar, y: AnyTensor | Scalar, *, on_zero: Scalar = 0.0) -> AnyTensor:
-    """`x / y` as float32, with rows paired as in `add`.
+    """`x / y` as floats, with rows paired as in `add`.
 
     `on_zero` is the result for a zero divisor: a number, "drop" or "error". NaN stays NaN.
 
@@ -57,10 +57,10 @@ def divide(x: AnyTensor | Scalar, y: AnyTensor | Scalar, *, on_zero: Scalar = 0.
     [[0.0, 2.0], [], []]
     """
     left, right = pair({"x": x, "y": y}, spread_scalars=False)
-    values, by_zero = quotients(left.values, right.values, on_zero)
-    result = left.with_values(values)
+    values, by_zero = quotients(left.values, right.values, on_zero, left.float_type)
     if not isinstance(on_zero, str):
-        return result.to_tensor()
+        return left.with_values(values).to_tensor()
+    result = left.with_values(precision.unrounded(values))
     by_zero = tf.broadcast_to(by_zero, tf.shape(values))
     if on_zero == "drop":
         return result.select(~by_zero).to_tensor()
@@ -69,47 +69,7 @@ def divide(x: AnyTensor | Scalar, y: AnyTensor | Scalar, *, on_zero: Scalar = 0.
         '`y` is zero in row {}. Pass a number or "drop" as `on_zero` to allow that.',
         lambda first: [result.row_of(first)],
     )
-    return result.with_values(after_check(check, values)).to_tensor()
-
-
-@public
-def map_values(fn: Callable[..., tf.Tensor], *features: AnyTensor | Scalar) -> AnyTensor:
-    """Calls `fn` once, with a vector of values for each feature, paired as in `add`.
-
-    `fn` must treat each value on its own. If it takes no ints, it is given floats instead.
-
-    >>> map_values(tf.maximum, [[1, 5], []], 3).to_list()
-    [[3, 5], []]
-    """
-    if not callable(fn) or not features:
-        raise Error("Pass a function and then its features, as in map_values(tf.math.log1p, x).")
-    paired = pair({f"features[{place}]": x for place, x in enumerate(features)})
-    vectors = [rows.writable(x.values) if x.values.dtype.is_integer else x.values for x in paired]
-    arguments = [
-        tf.cast(vector, tf.float32) if isinstance(x, float) else vector
-        for x, vector in zip(features, vectors, strict=True)
-    ]
-    try:
-        values = fn(*arguments)
-    except (
-        TypeError,
-        ValueError,
-        tf.errors.InvalidArgumentError,
-        tf.errors.NotFoundError,
-    ) as error:
-        if "int64" not in str(error) or all(each.dtype != tf.int64 for each in arguments):
-            raise
-        values = fn(*(x if x.dtype == tf.string else tf.cast(x, tf.float64) for x in vectors))
-    if not isinstance(values, tf.Tensor) or values.shape.rank not in (1, None):
-        raise Error(f"`fn` must return a vector with one value for each given, not {values!r}.")
-    values.set_shape([None])
-    given, returned = tf.size(arguments[0], out_type=tf.int64), tf.shape(values, out_type=tf.int64)
-    check = fail_if(
-        tf.not_equal(given, returned),
-        "`fn` returned {} values for {}. To drop values, use tfs.boolean_mask.",
-        lambda first: [tf.gather(returned, first), given],
-    )
-    return paired[0].with_values(after_check(check, values), id_range_of(values)).to_tensor()
+    return result.with_values(after_check(check, result.values)).to_tensor()
 
 
 def combine(operation: Operation, x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
@@ -117,32 +77,47 @@ def combine(operation: Operation, x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
     x, y = rows.numbers(x, "x"), rows.numbers(y, "y")
     if x.dtype == y.dtype == tf.int64:
         return _without_overflow(operation, x, y)
-    if x.dtype == y.dtype:
-        return operation(x, y)
     if operation is tf.multiply or tf.int64 not in (x.dtype, y.dtype):
-        return operation(tf.cast(x, tf.float64), tf.cast(y, tf.float64))
+        return precision.compute(operation, _as_floats(x), _as_floats(y))
     # Even float64 loses the last 11 bits of a large int64, and a difference may consist of them.
     (x_high, x_low), (y_high, y_low) = _halves(x), _halves(y)
     return operation(x_high, y_high) + operation(x_low, y_low)
 
 
-def quotients(x: tf.Tensor, y: tf.Tensor, on_zero: Scalar) -> tuple[tf.Tensor, tf.Tensor]:
-    """`x / y` as float32 with a numeric `on_zero` applied, and where `y` is zero."""
+def quotients(
+    x: tf.Tensor, y: tf.Tensor, on_zero: Scalar, float_type: tf.DType
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """`x / y` with a numeric `on_zero` applied, and where `y` is zero."""
     x, y = rows.numbers(x, "x"), rows.numbers(y, "y")
-    dtype = tf.float32 if x.dtype == y.dtype == tf.float32 else tf.float64
-    dividends, divisors, by_zero = tf.cast(x, dtype), tf.cast(y, dtype), tf.equal(y, 0)
-    if isinstance(on_zero, int | float) and on_zero == 0:  # The default takes fewer passes.
-        values = tf.math.divide_no_nan(dividends, divisors)
-        if x.dtype.is_floating:
-            values = tf.where(tf.math.is_nan(dividends), dividends, values)
-        return tf.cast(values, tf.float32), by_zero
-    values = tf.cast(dividends / divisors, tf.float32)
+    by_zero = tf.equal(y, 0)
     if isinstance(on_zero, str) or on_zero is None:
         if on_zero not in ("drop", "error"):
             raise Error(f'`on_zero` is {on_zero!r}. Pass a number, "drop" or "error".')
-        return values, by_zero
-    replaced = by_zero & tf.equal(x, x) if x.dtype.is_floating else by_zero
-    return tf.where(replaced, scalars.filler(on_zero, tf.float32, "on_zero"), values), by_zero
+        divide = tf.divide
+    elif isinstance(on_zero, int | float) and on_zero == 0:  # The default takes fewer passes.
+        divide = _divide_or_zero if x.dtype.is_floating else tf.math.divide_no_nan
+    else:
+        replaced = by_zero & tf.equal(x, x) if x.dtype.is_floating else by_zero
+        filler = scalars.filler(on_zero, tf.float64, "on_zero", float_type)
+        divide = functools.partial(_divide_or_fill, replaced, filler)
+    return precision.compute(divide, _as_floats(x), _as_floats(y)), by_zero
+
+
+from tft_sparse.mappers.mapping import map_values as map_values  # noqa: E402
+
+
+def _divide_or_zero(x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
+    return tf.where(tf.math.is_nan(x), x, tf.math.divide_no_nan(x, y))
+
+
+def _divide_or_fill(
+    replaced: tf.Tensor, filler: tf.Tensor, x: tf.Tensor, y: tf.Tensor
+) -> tf.Tensor:
+    return tf.where(replaced, tf.cast(filler, x.dtype), x / y)
+
+
+def _as_floats(x: tf.Tensor) -> tf.Tensor:
+    return x if x.dtype.is_floating else tf.cast(x, tf.float64)
 
 
 def _apply(operation: Operation, x: AnyTensor | Scalar, y: AnyTensor | Scalar) -> AnyTensor:

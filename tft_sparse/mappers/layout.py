@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tft_sparse.errors import Error
 from tft_sparse.mappers import moves
-from tft_sparse.rows import ids, pairing, positional, rows, scalars
+from tft_sparse.rows import pairing, positional, precision, rows, scalars
 from tft_sparse.rows.checks import fail_if, public
 from tft_sparse.rows.partitions import Partition
 from tft_sparse.rows.rows import AnyTensor, Kind, Rows
@@ -27,8 +27,7 @@ def left_align(x: AnyTensor) -> AnyTensor:
         return rows.read(x).to_tensor()
     ordered = positional.ordered(x, "x")
     partition = Partition(nrows=x.dense_shape[0], row_ids=ordered.indices[:, 0])
-    id_range = ids.id_range_of(x.values)
-    return Rows(ordered.values, partition, Kind.SPARSE, id_range=id_range).to_tensor()
+    return Rows(ordered.values, partition, Kind.SPARSE).of_feature(x.values).to_tensor()
 
 
 @public
@@ -63,12 +62,9 @@ def pad(
     >>> pad([[0, 1, 0], [], [7]], 2, value=-1).to_list()
     [[0, 1, 0], [-1, -1], [7, -1]]
     """
-    lists = rows.read(x)
-    values = rows.writable(lists.values)
-    filler = _filler(value, values, "value")
-    padded = _padded((values, lists.partition), scalars.length(length)[1], filler, side)
-    id_range = ids.widened(lists.id_range, filler)
-    return lists.with_values(values, id_range).with_partition(*padded).to_tensor()
+    lists, filler = rows.read(x).with_filler(value, "value")
+    padded = _padded((lists.values, lists.partition), scalars.length(length)[1], filler, side)
+    return lists.with_partition(*padded).to_tensor()
 
 
 @public
@@ -97,18 +93,16 @@ def to_dense(
     >>> to_dense([[1, 2, 3], [], [4]], 2, side="left", keep="last").numpy().tolist()
     [[2, 3], [0, 0], [0, 4]]
     """
-    lists = rows.read(x)
+    lists, filler = rows.read(x).with_filler(value, "value")
     width, length = scalars.length(length)
-    kept = rows.writable(lists.values), lists.partition
-    filler = _filler(value, kept[0], "value")
+    kept = lists.values, lists.partition
     if (side, keep) != ("right", "first"):
         kept = _truncated(kept, length, keep)
     if side == "right":
         values = moves.to_matrix(kept, length, filler)
     else:
         values, _ = _padded(kept, length, filler, side)
-    matrix = tf.reshape(values, [lists.partition.nrows, width])
-    return ids.with_id_range(matrix, ids.widened(lists.id_range, filler))
+    return lists.result(tf.reshape(values, [lists.partition.nrows, width]))
 
 
 @public
@@ -191,16 +185,6 @@ def _padded(lists: moves.Lists, length: tf.Tensor, filler: tf.Tensor, side: str)
     return moves.side_by_side(parts, partition.nrows)
 
 
-def _filler(value: Scalar | None, values: tf.Tensor, argument: str) -> tf.Tensor:
-    filler = scalars.filler(value, values.dtype, argument)
-    if filler.dtype != values.dtype:
-        raise Error(
-            f"`{argument}` is {value!r}, but `x` holds ints. Pass an int, or make `x` float with "
-            "tfs.multiply(x, 1.0)."
-        )
-    return filler
-
-
 def _given_lengths(lists: Rows, lengths: AnyTensor) -> tf.Tensor:
     available = lists.partition.lengths
     if scalars.is_scalar(lengths):
@@ -222,8 +206,9 @@ def _given_lengths(lists: Rows, lengths: AnyTensor) -> tf.Tensor:
 
 
 def _unpadded_lengths(lists: Rows, padding: Scalar, side: str) -> tf.Tensor:
-    matrix = tf.reshape(rows.writable(lists.values), lists.partition.dense_shape)
-    filler = _filler(padding, matrix, "padding")
+    lists, filler = lists.with_filler(padding, "padding")
+    matrix = tf.reshape(lists.values, lists.partition.dense_shape)
+    matrix, filler = (precision.comparable(each, lists.float_type) for each in (matrix, filler))
     real = tf.not_equal(matrix, filler)
     if matrix.dtype.is_floating and (tf.is_tensor(padding) or padding != padding):
         real &= ~(tf.math.is_nan(matrix) & tf.math.is_nan(filler))

@@ -1,5 +1,6 @@
 """Mappers that filter, join and reorder the values within each row."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
 
@@ -7,7 +8,7 @@ import tensorflow as tf
 
 from tft_sparse.errors import Error
 from tft_sparse.mappers import moves, sorting
-from tft_sparse.rows import ids, rows
+from tft_sparse.rows import ids, precision, rows
 from tft_sparse.rows.checks import public
 from tft_sparse.rows.pairing import pair, parallel, same_batch
 from tft_sparse.rows.partitions import Partition, prepend
@@ -47,17 +48,19 @@ def concat(features: Sequence[AnyTensor]) -> AnyTensor:
     named = {f"features[{at}]": rows.read(x, f"features[{at}]") for at, x in enumerate(features)}
     parts = list(named.values())
     nrows = parts[0].partition.nrows + same_batch(named)
-    pieces = list(zip(_common_type(named), (part.partition for part in parts), strict=True))
+    float_type = rows.widest_float_type(parts)
+    pieces = [(x, named[name].partition) for name, x in _common_type(named, float_type).items()]
     values, partition = moves.side_by_side(pieces, nrows)
     kind = max(part.kind for part in parts)
     id_range = ids.joined([part.id_range for part in parts])
+    joined = Rows(values, partition, kind, id_range=id_range, float_type=float_type)
     if kind is not Kind.DENSE:
-        return Rows(values, partition, kind, id_range=id_range).to_tensor()
+        return joined.to_tensor()
     width = tf.add_n([part.partition.width for part in parts])
     widths = [part.row_shape[0] if part.row_shape else 1 for part in parts]
     row_shape = (None if None in widths else sum(filter(None, widths)),)
     partition = Partition(nrows=nrows, uniform_length=width)
-    return Rows(values, partition, kind, row_shape, id_range=id_range).to_tensor()
+    return dataclasses.replace(joined, partition=partition, row_shape=row_shape).to_tensor()
 
 
 @public
@@ -68,14 +71,19 @@ def unique(x: AnyTensor) -> AnyTensor:
     [[b'b', b'a'], []]
     """
     lists = rows.read(x)
-    values = rows.writable(lists.values)
-    if values.dtype.is_floating:
+    values = precision.standard(lists.values)
+    keys = precision.comparable(values, lists.float_type)
+    if keys.dtype.is_floating:
         alike = tf.where(
-            tf.math.is_nan(values), math.nan, tf.where(tf.equal(values, 0), 0.0, values)
+            tf.math.is_nan(keys),
+            tf.constant(math.nan, keys.dtype),
+            tf.where(tf.equal(keys, 0), tf.zeros([], keys.dtype), keys),
         )
-        codes = tf.cast(tf.bitcast(alike, tf.int32), tf.int64)
+        keys = tf.bitcast(alike, tf.int32 if keys.dtype == tf.float32 else tf.int64)
+    if keys.dtype == tf.int32:
+        codes = tf.cast(keys, tf.int64)
     else:
-        codes = tf.unique(values, out_idx=tf.int64).idx
+        codes = tf.unique(keys, out_idx=tf.int64).idx
     _, numbers = tf.unique(lists.partition.row_ids * 2**32 + codes, out_idx=tf.int64)
     # Keys are numbered as they first appear, so `chosen` ascends.
     count = tf.size(numbers, out_type=tf.int64)
@@ -114,19 +122,19 @@ def flatten(x: AnyTensor) -> AnyTensor:
     return rows.read(x, nested=True).flattened().to_tensor()
 
 
-def _common_type(named: dict[str, Rows]) -> list[tf.Tensor]:
-    """The values of each feature, with ints made float32 if there are floats among them."""
-    values = {name: rows.writable(each.values) for name, each in named.items()}
+def _common_type(named: dict[str, Rows], float_type: tf.DType) -> dict[str, tf.Tensor]:
+    """The values of each feature, with ints made floats if there are floats among them."""
+    values = {name: precision.standard(each.values) for name, each in named.items()}
     dtypes = {each.dtype for each in values.values() if not rows.untyped(each)}
     if len(dtypes) == 1:
         (dtype,) = dtypes
-        return [each if each.dtype == dtype else tf.zeros([0], dtype) for each in values.values()]
+        return {name: x if x.dtype == dtype else tf.zeros([0], dtype) for name, x in values.items()}
     if tf.string in dtypes:
         kinds = ", ".join(f"`{name}` holds {each.dtype.name}" for name, each in values.items())
         raise Error(f"{kinds}. Make the numbers text with tfs.map_values(tf.as_string, x).")
-    return [
-        each
-        if each.dtype.is_floating
-        else rows.exact_floats(each, f"Join `{name}` with ints only, or scale it first.")
-        for name, each in values.items()
-    ]
+    for name, each in values.items():
+        if each.dtype == tf.int64:
+            fix = f"Join `{name}` with ints only, or scale it first."
+            values[name] = rows.exact_floats(each, float_type, fix)
+    dtype = tf.float64 if tf.float64 in dtypes else tf.float32
+    return {name: tf.cast(each, dtype) for name, each in values.items()}

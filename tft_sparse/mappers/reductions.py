@@ -5,7 +5,7 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from tft_sparse.errors import Error
-from tft_sparse.rows import ids, rows, scalars
+from tft_sparse.rows import precision, rows, scalars
 from tft_sparse.rows.checks import after_check, fail_if, public
 from tft_sparse.rows.pairing import pair
 from tft_sparse.rows.partitions import Partition
@@ -69,7 +69,7 @@ def contains(x: AnyTensor, value: AnyTensor | Scalar) -> tf.Tensor:
         check = _at_most_one(given.partition, message)
         value = given.with_values(after_check(check, given.values)).to_tensor()
     lists, wanted = pair({"x": x, "value": value}, spread_scalars=False)
-    hits = tf.reshape(tf.where(_equal(lists.values, wanted.values)), [-1])
+    hits = tf.reshape(tf.where(_equal(lists, wanted)), [-1])
     return tf.sign(lists.partition.select(hits).lengths)
 
 
@@ -83,14 +83,14 @@ def reduce_sum(x: AnyTensor, *, default: Scalar = 0) -> tf.Tensor:
     lists = _numbers(x)
     rough, counts = _sums_and_counts(lists)
     if lists.values.dtype.is_floating:
-        return _or_default(rough, counts > 0, default)
+        return _or_default(lists.with_values(rough), counts > 0, default)
     sums = _by_row(tf.math.segment_sum, lists.values, lists.partition)
     check = fail_if(
         tf.abs(rough - tf.cast(sums, tf.float64)) > 2.0**62,
         "the sum of row {} is too large for int64. Make `x` float with tfs.multiply(x, 1.0).",
         lambda first: [first],
     )
-    return _or_default(sums, counts > check, default)
+    return _or_default(lists.with_values(sums), counts > check, default)
 
 
 @public
@@ -100,12 +100,13 @@ def reduce_mean(x: AnyTensor, *, default: Scalar = 0) -> tf.Tensor:
     >>> reduce_mean([[-3, -1], [], [2]]).numpy().tolist()
     [-2.0, 0.0, 2.0]
     """
-    sums, counts = _sums_and_counts(_numbers(x))
-    return _or_default(sums / tf.cast(counts, tf.float64), counts > 0, default)
+    lists = _numbers(x)
+    sums, counts = _sums_and_counts(lists)
+    return _or_default(lists.with_values(sums / tf.cast(counts, tf.float64)), counts > 0, default)
 
 
 @public
-def reduce_min(x: AnyTensor, *, default: Scalar = 0) -> tf.Tensor:
+def reduce_min(x: AnyTensor, *, default: Scalar | None = None) -> tf.Tensor:
     """Each row's least value that is not NaN, or `default` if it has none.
 
     >>> reduce_min([[3, 1], []], default=-1).numpy().tolist()
@@ -115,7 +116,7 @@ def reduce_min(x: AnyTensor, *, default: Scalar = 0) -> tf.Tensor:
 
 
 @public
-def reduce_max(x: AnyTensor, *, default: Scalar = 0) -> tf.Tensor:
+def reduce_max(x: AnyTensor, *, default: Scalar | None = None) -> tf.Tensor:
     """Each row's greatest value that is not NaN, or `default` if it has none.
 
     >>> reduce_max([[-3, -1], []]).numpy().tolist()
@@ -143,14 +144,21 @@ def _at_most_one(partition: Partition, message: str) -> tf.Tensor:
     return fail_if(partition.positions > 0, message, details)
 
 
-def _equal(values: tf.Tensor, wanted: tf.Tensor) -> tf.Tensor:
+def _equal(lists: Rows, sought: Rows) -> tf.Tensor:
+    values, wanted = precision.standard(lists.values), precision.standard(sought.values)
     if (values.dtype == tf.string) != (wanted.dtype == tf.string):
         raise Error(
             f"`x` holds {values.dtype.name} values and `value` {wanted.dtype.name}. "
             "Pass strings for both, or numbers for both."
         )
-    if values.dtype.is_floating == wanted.dtype.is_floating:
-        return tf.equal(rows.writable(values), rows.writable(wanted))
+    if values.dtype.is_floating and wanted.dtype.is_floating:
+        dtype = values.dtype if values.dtype == wanted.dtype else tf.float64
+        values, wanted = (
+            tf.cast(precision.comparable(each, lists.float_type), dtype)
+            for each in (values, wanted)
+        )
+    if values.dtype == wanted.dtype:
+        return tf.equal(values, wanted)
     # As floats, neighbouring large ints are equal; as ints, fractions are.
     return tf.equal(tf.cast(values, tf.float64), tf.cast(wanted, tf.float64)) & tf.equal(
         tf.cast(values, tf.int64), tf.cast(wanted, tf.int64)
@@ -177,7 +185,7 @@ def _sums_and_counts(lists: Rows) -> tuple[tf.Tensor, tf.Tensor]:
     return _by_row(tf.math.segment_sum, tf.cast(values, tf.float64), lists.partition), counts
 
 
-def _extreme(lists: Rows, default: Scalar, *, greatest: bool) -> tf.Tensor:
+def _extreme(lists: Rows, default: Scalar | None, *, greatest: bool) -> tf.Tensor:
     values, partition = lists.values, lists.partition
     counts = partition.lengths
     if values.dtype.is_floating:
@@ -186,28 +194,21 @@ def _extreme(lists: Rows, default: Scalar, *, greatest: bool) -> tf.Tensor:
         values, counts = tf.where(nan, worst, values), _counts(lists, nan)
     reduce = tf.math.segment_max if greatest else tf.math.segment_min
     best = _by_row(reduce, values, partition)
-    return _or_default(best, counts > 0, default, lists.id_range)
+    return _or_default(lists.with_values(best, lists.id_range), counts > 0, default)
 
 
-def _or_default(
-    values: tf.Tensor, present: tf.Tensor, default: Scalar, id_range: ids.IdRange | None = None
-) -> tf.Tensor:
-    values = rows.writable(values)
-    filler = scalars.filler(default, values.dtype, "default")
-    if filler.dtype != values.dtype:
-        values = _as_floats(tf.where(present, values, 0), "default")
-    return ids.with_id_range(tf.where(present, values, filler), ids.widened(id_range, filler))
+def _or_default(reduced: Rows, present: tf.Tensor, default: Scalar | None) -> tf.Tensor:
+    reduced, filler = reduced.with_filler(default, "default", may_become_floats=True)
+    return reduced.result(tf.where(present, reduced.values, filler))
 
 
 def _scatter(
     picked: Rows, found: tf.Tensor, default: Scalar, argument: str, *, fill_nan: bool = False
 ) -> tf.Tensor:
     """The values of `picked` in the rows `found`, and `default` in all others."""
-    values = rows.writable(picked.values)
-    filler = scalars.filler(default, values.dtype, argument)
-    if filler.dtype != values.dtype:
-        values = _as_floats(values, argument)
-    elif fill_nan and values.dtype.is_floating:
+    picked, filler = picked.with_filler(default, argument, may_become_floats=True)
+    values = picked.values
+    if fill_nan and values.dtype.is_floating:
         values = tf.where(tf.math.is_nan(values), filler, values)
     result = tf.raw_ops.SparseToDense(
         sparse_indices=found,
@@ -216,9 +217,4 @@ def _scatter(
         default_value=filler,
         validate_indices=False,
     )
-    return ids.with_id_range(result, ids.widened(picked.id_range, filler))
-
-
-def _as_floats(values: tf.Tensor, argument: str) -> tf.Tensor:
-    fix = f"Pass an int as `{argument}`, such as tf.cast(tf.round({argument}), tf.int64)."
-    return rows.exact_floats(values, fix)
+    return picked.result(result)

@@ -10,19 +10,30 @@ A bare `tf.Assert` would not do, because TensorFlow runs every stateful op: for 
 nobody asked for, and during analysis, while analyzer results are still 0.
 """
 
+import ast
 import contextvars
 import functools
+import re
 from collections.abc import Callable, Sequence
 from typing import ParamSpec, TypeVar
 
 import tensorflow as tf
 
 from tft_sparse.errors import Error
+from tft_sparse.rows import lineage
 
 Parameters = ParamSpec("Parameters")
 Returned = TypeVar("Returned")
 
 _running: contextvars.ContextVar[str | None] = contextvars.ContextVar("running", default=None)
+
+# TensorFlow keeps nothing of an error in a graph but its text. Transforms saved in format 1 fail
+# by parsing the message as a number.
+_IN_GRAPH = re.compile(r"assertion failed: \[(tfs[.:].*)\]$|convert string: (tfs[.:].*)", re.M)
+
+
+class _FailedEagerly(tf.errors.InvalidArgumentError):
+    """A failed check outside any graph."""
 
 
 def public(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:
@@ -61,15 +72,20 @@ def fail_if(
     """
     first = tf.reshape(tf.where(bad), [-1])[:1]
     if tf.executing_eagerly() and first.shape[0] == 0:
-        return tf.constant(0, tf.int64)
+        return passed()
     head, *tails = f"{_running.get() or 'tfs'}: {message}".split("{}")
     pieces = [head]
     for detail, tail in zip(details(first), tails, strict=True):
         pieces += [detail if detail.dtype == tf.string else tf.as_string(detail), tail]
     text = tf.strings.join(pieces)
     if tf.executing_eagerly():
-        raise tf.errors.InvalidArgumentError(None, None, text.numpy()[0].decode(errors="replace"))
-    return tf.reduce_sum(tf.strings.to_number(text, tf.int64), axis=0)
+        raise _FailedEagerly(None, None, text.numpy()[0].decode(errors="replace"))
+    return lineage.declare(tf.reduce_sum(tf.strings.to_number(text, tf.int64), axis=0), "zero")
+
+
+def passed() -> tf.Tensor:
+    """Stands in for a check that is known to pass."""
+    return lineage.declare(tf.constant(0, tf.int64), "zero")
 
 
 def after_check(check: tf.Tensor, tensor: tf.Tensor) -> tf.Tensor:
@@ -77,7 +93,16 @@ def after_check(check: tf.Tensor, tensor: tf.Tensor) -> tf.Tensor:
 
     The graph optimizer would drop a control dependency, an IdentityN or a Reshape.
     """
-    return tensor if tf.executing_eagerly() else tensor[check:]
+    return tensor if tf.executing_eagerly() else lineage.declare(tensor[check:], "identity", tensor)
+
+
+def message_of(error: tf.errors.OpError) -> str | None:
+    """The message of the check that raised `error`, or None if something else did."""
+    if isinstance(error, _FailedEagerly):
+        return error.message
+    found = _IN_GRAPH.search(error.message)
+    # Assert escapes its text as a string literal.
+    return found and (found[2] or ast.literal_eval(f'"{found[1]}"'))
 
 
 refuse, after = fail_if, after_check

@@ -9,6 +9,8 @@ import tensorflow as tf
 
 from tft_sparse.rows import marks
 
+_HASH_OPS = ("StringToHashBucket", "StringToHashBucketFast", "StringToHashBucketStrong")
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class IdRange:
@@ -18,6 +20,8 @@ class IdRange:
     high: tf.Tensor
     vocabulary: str | None = None
     num_oov_buckets: int | None = None
+    zero_is_padding: bool = True
+    """False for ids from stock functions, which give 0 to a real token or bucket."""
 
 
 def id_range_of(values: tf.Tensor) -> IdRange | None:
@@ -30,10 +34,23 @@ def id_range_of(values: tf.Tensor) -> IdRange | None:
         if not tf.is_symbolic_tensor(values):
             return None
         if (upstream := _upstream()) and (bounds := upstream.int_domain(values)):
-            return IdRange(*(tf.cast(bound, tf.int64) for bound in bounds))
+            low, high = (tf.cast(bound, tf.int64) for bound in bounds)
+            return IdRange(low, high, zero_is_padding=False)
         if values.op.type != "Identity":
             return None
         values = values.op.inputs[0]
+
+
+def hash_range_of(values: tf.Tensor) -> IdRange | None:
+    """The range of ids straight from `tft.hash_strings` or a TensorFlow hash op.
+
+    TFT records none for them, so it stays out of the schema unless a mapper passes it on.
+    """
+    if not tf.is_symbolic_tensor(values) or values.op.type not in _HASH_OPS:
+        return None
+    with tf.init_scope():
+        low, high = (tf.constant(n, tf.int64) for n in (0, values.op.get_attr("num_buckets") - 1))
+    return IdRange(low, high, zero_is_padding=False)
 
 
 def set_id_range(values: tf.Tensor, id_range: IdRange) -> None:
@@ -70,7 +87,8 @@ def joined(id_ranges: Sequence[IdRange | None]) -> IdRange | None:
     low = tf.reduce_min([each.low for each in known])
     high = tf.reduce_max([each.high for each in known])
     vocabularies = {(each.vocabulary, each.num_oov_buckets) for each in known}
-    return IdRange(low, high, *(vocabularies.pop() if len(vocabularies) == 1 else (None, None)))
+    name, num_oov_buckets = vocabularies.pop() if len(vocabularies) == 1 else (None, None)
+    return IdRange(low, high, name, num_oov_buckets, all(each.zero_is_padding for each in known))
 
 
 def _upstream() -> Any:

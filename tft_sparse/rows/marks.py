@@ -20,6 +20,10 @@ class Marks:
     """On float32 values: the float64 ones that they were rounded from. See `precision`."""
     partition: Any = None
     """On row splits, or on indices known to be left-aligned: the rows. See `partitions`."""
+    trusted: bool = False
+    """On indices that one of our readers made, and that so need no alignment check."""
+    lineage: tuple[str, tuple[tf.Tensor, ...]] | None = None
+    """On any tensor: the operation and operands that it stands for. See `lineage`."""
     positional_shape: tf.Tensor | None = None
     """On indices whose positions mean something: the shape without the batch."""
     vocabulary: Any = None

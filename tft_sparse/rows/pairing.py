@@ -4,6 +4,7 @@ Equal lengths pair up, a single value broadcasts, an empty row on either side gi
 and any other pair of lengths is an error.
 """
 
+import dataclasses
 import functools
 from collections.abc import Mapping
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import tensorflow as tf
 
 from tft_sparse.errors import Error
-from tft_sparse.rows import precision, rows, scalars
+from tft_sparse.rows import rows, scalars
 from tft_sparse.rows.checks import after_check, fail_if
 from tft_sparse.rows.partitions import Partition
 from tft_sparse.rows.rows import Kind, Rows
@@ -35,13 +36,19 @@ def pair(named: Mapping[str, Any], *, spread_scalars: bool = True) -> list[Rows]
             "example. For scalars alone, use TensorFlow's own operators."
         )
     features = {name: rows.read(x, name, nested=len(given) == 1) for name, x in given.items()}
-    paired = _pair_features(features)
+    float_type = rows.widest_float_type(features.values())
+    paired = {
+        name: dataclasses.replace(each, float_type=float_type)
+        for name, each in _pair_features(features).items()
+    }
     model = next(iter(paired.values()))
-    beside_floats = all(each.values.dtype == tf.float32 for each in features.values())
+    dtypes = {each.values.dtype for each in features.values()}
+    beside = None
+    if dtypes <= {tf.float32, tf.float64}:
+        beside = tf.float64 if tf.float64 in dtypes else tf.float32
     for name, x in named.items():
         if name not in given:
-            x = x if spread_scalars else precision.unrounded(x)
-            value = scalars.to_tensor(x, name, beside_floats=beside_floats)
+            value = scalars.to_tensor(x, name, beside=beside)
             if spread_scalars:
                 value = tf.fill(tf.shape(model.values, out_type=tf.int64), value)
             paired[name] = model.with_values(value)
@@ -59,7 +66,12 @@ def parallel(named: Mapping[str, Any]) -> list[Rows]:
     for name, each in unchecked.items():
         check = _same_lengths(lead_name, after_check(check, lead.partition.lengths), name, each)
     model = max(features.values(), key=lambda each: each.kind)
-    return [model.with_values(after_check(check, x.values), x.id_range) for x in features.values()]
+    return [
+        dataclasses.replace(
+            model, values=after_check(check, x.values), id_range=x.id_range, float_type=x.float_type
+        )
+        for x in features.values()
+    ]
 
 
 def same_batch(features: Mapping[str, Rows]) -> tf.Tensor:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from tft_sparse.rows import marks
-from tft_sparse.rows.checks import after_check, fail_if
+from tft_sparse.rows.checks import after_check, fail_if, passed
 
 
 class Partition:
@@ -129,17 +129,25 @@ def of_splits(splits: tf.Tensor) -> Partition:
     return partition
 
 
+def trust(tensor: tf.SparseTensor) -> None:
+    """Skips the alignment check for a tensor that one of our readers makes."""
+    marks.of(tensor.indices).trusted = True
+
+
 def checked_partition(tensor: tf.SparseTensor, argument: str) -> Partition:
     """The partition of a left-aligned tensor. Every form of it waits for the check."""
     if partition := remembered(tensor):
         return partition
     row_ids, positions = tf.unstack(tensor.indices, num=2, axis=1)
     nrows = tensor.dense_shape[0]
-    check = fail_if(
-        _misplaced(row_ids, positions) | (row_ids >= nrows),
-        _NOT_ALIGNED.replace("{}", f"`{argument}`", 1),
-        lambda first: [tf.gather(row_ids, first), tf.gather(positions, first)],
-    )
+    if marks.of(tensor.indices).trusted:
+        check = passed()
+    else:
+        check = fail_if(
+            _misplaced(row_ids, positions) | (row_ids >= nrows),
+            _NOT_ALIGNED.replace("{}", f"`{argument}`", 1),
+            lambda first: [tf.gather(row_ids, first), tf.gather(positions, first)],
+        )
     partition = Partition(
         nrows=nrows + check,
         indices=tensor.indices,
@@ -158,17 +166,21 @@ def check_together(tensors: Sequence[tf.SparseTensor], arguments: Sequence[str])
     owners = Partition(lengths=counts).row_ids
     row_ids, positions = tf.unstack(tf.concat(all_indices, axis=0), num=2, axis=1)
     nrows = tf.stack([tensor.dense_shape for tensor in tensors])[:, 0]
-    stacked_row_ids = row_ids + tf.gather(tf.cumsum(nrows, exclusive=True), owners)
-    outside = (row_ids < 0) | (row_ids >= tf.gather(nrows, owners))
-    check = fail_if(
-        _misplaced(stacked_row_ids, positions) | outside,
-        _NOT_ALIGNED,
-        lambda first: [
-            tf.gather([f"`{argument}`" for argument in arguments], tf.gather(owners, first)),
-            tf.gather(row_ids, first),
-            tf.gather(positions, first),
-        ],
-    )
+    if all(marks.of(indices).trusted for indices in all_indices):
+        check = passed()
+    else:
+        stacked_row_ids = row_ids + tf.gather(tf.cumsum(nrows, exclusive=True), owners)
+        outside = (row_ids < 0) | (row_ids >= tf.gather(nrows, owners))
+        names = [f"`{argument}`" for argument in arguments]
+        check = fail_if(
+            _misplaced(stacked_row_ids, positions) | outside,
+            _NOT_ALIGNED,
+            lambda first: [
+                tf.gather(names, tf.gather(owners, first)),
+                tf.gather(row_ids, first),
+                tf.gather(positions, first),
+            ],
+        )
     widths = tf.maximum(tf.math.unsorted_segment_max(positions, owners, len(tensors)), -1) + 1
     nrows += check
     shapes = tf.unstack(tf.stack([nrows, widths], axis=1), num=len(tensors))

@@ -5,7 +5,7 @@ import sys
 
 import tensorflow as tf
 
-from tft_sparse.rows import marks
+from tft_sparse.rows import marks, precision
 from tft_sparse.rows.checks import after_check, fail_if
 from tft_sparse.rows.partitions import prepend
 
@@ -31,9 +31,14 @@ def marked_shape(tensor: tf.SparseTensor) -> tf.Tensor | None:
 
 
 def ordered(tensor: tf.SparseTensor, argument: str) -> tf.SparseTensor:
-    """`tensor` in row-major order. Entries outside its shape, or at one position, are refused."""
+    """`tensor` in row-major order, with its values unrounded.
+
+    Entries outside its shape, or at one position, are refused.
+    """
     indices, values = tf.raw_ops.SparseReorder(
-        input_indices=tensor.indices, input_values=tensor.values, input_shape=tensor.dense_shape
+        input_indices=tensor.indices,
+        input_values=precision.unrounded(tensor.values),
+        input_shape=tensor.dense_shape,
     )
     # Ops on a vector per axis are several times faster than on the narrow matrix.
     axes = tf.unstack(indices, num=tensor.shape.rank or 2, axis=1)

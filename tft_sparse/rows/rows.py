@@ -2,16 +2,18 @@
 
 import dataclasses
 import enum
+import math
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
+import numpy as np
 import tensorflow as tf
 
 from tft_sparse.errors import Error
-from tft_sparse.rows import partitions, positional
+from tft_sparse.rows import ids, partitions, positional, precision, scalars
 from tft_sparse.rows.checks import after_check, fail_if
-from tft_sparse.rows.ids import IdRange, id_range_of, with_id_range
+from tft_sparse.rows.ids import IdRange
 from tft_sparse.rows.partitions import Partition
 
 AnyTensor: TypeAlias = tf.Tensor | tf.SparseTensor | tf.RaggedTensor
@@ -30,6 +32,7 @@ class Rows:
     """A batch of lists: every value in one vector, and the row that each belongs to."""
 
     values: tf.Tensor
+    """As exact as they are known: float64 for a float32 result that remembers them."""
     partition: Partition
     kind: Kind
     row_shape: tuple[int | None, ...] | None = None
@@ -37,15 +40,22 @@ class Rows:
     inner_splits: tuple[tf.Tensor, ...] = ()
     """For lists of lists, the row splits of each level below `partition`."""
     id_range: IdRange | None = None
+    float_type: tf.DType = tf.float32
+    """The type in which floats are returned, by the rule in `precision`."""
 
     def with_values(self, values: tf.Tensor, id_range: IdRange | None = None) -> "Rows":
         """The same rows with new values."""
         return dataclasses.replace(self, values=values, id_range=id_range)
 
+    def of_feature(self, given: tf.Tensor) -> "Rows":
+        """These rows, with the id range and float type of the values that the user passed."""
+        id_range = ids.id_range_of(given) or ids.hash_range_of(given)
+        return dataclasses.replace(self, id_range=id_range, float_type=precision.float_type(given))
+
     def with_partition(self, values: tf.Tensor, partition: Partition) -> "Rows":
         """These values, or some of them, in rows of other lengths."""
         kind = Kind.SPARSE if self.kind is Kind.DENSE else self.kind
-        return Rows(values, partition, kind, id_range=self.id_range)
+        return Rows(values, partition, kind, id_range=self.id_range, float_type=self.float_type)
 
     def select(self, wanted: tf.Tensor) -> "Rows":
         """The values for which the boolean vector `wanted` is true, each still in its list."""
@@ -76,12 +86,38 @@ class Rows:
         check = self.partition.check
         return self.values if check is None else after_check(check, self.values)
 
+    def with_filler(
+        self, value: Any, argument: str, *, may_become_floats: bool = False
+    ) -> tuple["Rows", tf.Tensor]:
+        """These rows and the padding or default `value`, by default 0 or "", in one type."""
+        if value is None and self.id_range and not self.id_range.zero_is_padding:
+            raise Error(
+                "`x` holds ids from a stock TFT function, where 0 is a real token or bucket, so 0 "
+                f"cannot also stand for nothing. Pass `{argument}`, such as {argument}=-1, or "
+                "make the ids with tfs functions, which keep 0 for padding."
+            )
+        values = precision.standard(self.values)
+        filler = scalars.filler(value, values.dtype, argument, self.float_type)
+        if values.dtype == tf.int64 and filler.dtype.is_floating:
+            if not may_become_floats:
+                raise Error(
+                    f"`{argument}` is {value!r}, but `x` holds ints. Pass an int, or make `x` "
+                    "float with tfs.multiply(x, 1.0)."
+                )
+            fix = f"Pass an int as `{argument}`, such as tf.cast(tf.round({argument}), tf.int64)."
+            values = exact_floats(values, self.float_type, fix)
+        id_range = ids.widened(self.id_range, filler)
+        return self.with_values(tf.cast(values, filler.dtype), id_range), filler
+
+    def result(self, values: tf.Tensor) -> tf.Tensor:
+        """A dense result made from these rows' values, with the right type and id range."""
+        return ids.with_id_range(precision.result(values, self.float_type), self.id_range)
+
     def to_tensor(self) -> AnyTensor:
-        values = writable(self.values)
+        values = self.values
         if self.kind is Kind.DENSE and self.row_shape:
-            values = tf.reshape(values, self.partition.dense_shape)
-            values.set_shape([None, *self.row_shape])
-        values = with_id_range(values, self.id_range)
+            values = precision.move(self._as_matrix, values)
+        values = self.result(values)
         if self.kind is Kind.DENSE:
             return values
         if self.kind is Kind.RAGGED:
@@ -91,19 +127,31 @@ class Rows:
         partitions.remember(tensor, self.partition)
         return tensor
 
+    def _as_matrix(self, values: tf.Tensor) -> tf.Tensor:
+        matrix = tf.reshape(values, self.partition.dense_shape)
+        matrix.set_shape([None, *(self.row_shape or ())])
+        return matrix
+
 
 def read(x: Any, argument: str = "x", *, nested: bool = False) -> Rows:
     """The rows of `x`. Lists of lists are refused unless `nested`."""
     x = as_feature(x, argument)
+    given = values_of(x)
+    values = precision.unrounded(given)
     if isinstance(x, tf.SparseTensor):
-        return _read_sparse(x, argument)
-    if isinstance(x, tf.RaggedTensor):
-        return _read_ragged(x, argument, nested)
-    return _read_dense(x, argument)
+        lists = Rows(values, _sparse_partition(x, argument), Kind.SPARSE)
+    elif isinstance(x, tf.RaggedTensor):
+        lists = _read_ragged(x, values, argument, nested)
+    else:
+        lists = _read_dense(values, argument)
+    return lists.of_feature(given)
 
 
 def as_feature(x: Any, argument: str) -> AnyTensor:
-    """`x` as a tensor of some kind. A Python list of lists becomes ragged."""
+    """`x` as a tensor of some kind. A Python list of lists becomes ragged.
+
+    Its floats are float32 unless one is too large for that, as in a column of doubles.
+    """
     if isinstance(x, AnyTensor):
         return x
     if isinstance(x, tf.compat.v1.SparseTensorValue):
@@ -116,12 +164,18 @@ def as_feature(x: Any, argument: str) -> AnyTensor:
         if not isinstance(x, list | tuple) or any(map(tf.is_tensor, x)):
             return tf.convert_to_tensor(x)
         tensor = tf.ragged.constant(x)
+        if tensor.dtype == tf.float32 and any(map(_is_large, tf.nest.flatten(x))):
+            tensor = tf.ragged.constant(x, tf.float64)
     except (TypeError, ValueError) as error:
         raise Error(
             f"`{argument}` is {reprlib.repr(x)}. Pass a dense, sparse or ragged tensor, or a list "
             "of rows whose values have one type."
         ) from error
     return tf.cast(tensor, tf.int64) if tensor.dtype == tf.int32 else tensor
+
+
+def _is_large(number: Any) -> bool:
+    return any(precision.FLOAT32_WHOLE_LIMIT <= abs(each) < math.inf for each in np.ravel(number))
 
 
 def values_of(x: AnyTensor) -> tf.Tensor:
@@ -143,7 +197,7 @@ def read_many(features: Mapping[str, Any]) -> list[Rows]:
     return [read(x, argument, nested=True) for argument, x in features.items()]
 
 
-def _read_sparse(x: tf.SparseTensor, argument: str) -> Rows:
+def _sparse_partition(x: tf.SparseTensor, argument: str) -> Partition:
     if x.shape.rank not in (2, None):
         raise Error(
             f"`{argument}` is a SparseTensor of rank {x.shape.rank}, but lists have rank 2. "
@@ -154,26 +208,25 @@ def _read_sparse(x: tf.SparseTensor, argument: str) -> Rows:
             f"`{argument}` is annotated as positional, so it does not hold lists. Use tfs.coo, "
             "or take its values as lists with tfs.left_align or tfs.coo.to_lists."
         )
-    partition = partitions.checked_partition(x, argument)
-    return Rows(x.values, partition, Kind.SPARSE, id_range=id_range_of(x.values))
+    return partitions.checked_partition(x, argument)
 
 
-def _read_ragged(x: tf.RaggedTensor, argument: str, nested: bool) -> Rows:
+def _read_ragged(x: tf.RaggedTensor, values: tf.Tensor, argument: str, nested: bool) -> Rows:
     if x.shape.rank is None:
         raise Error(f"`{argument}` has an unknown rank. Give it one with tf.ensure_shape.")
     if x.shape.rank > 2 and not nested:
         raise Error(
             f"`{argument}` holds lists of lists (shape {x.shape}). Call tfs.flatten on it first."
         )
-    id_range = id_range_of(x.flat_values)
-    if x.flat_values.shape.rank > 1:
+    if values.shape.rank > 1:
         inner = tf.RaggedTensor.from_tensor(
-            x.flat_values, ragged_rank=x.flat_values.shape.rank - 1, row_splits_dtype=tf.int64
+            values, ragged_rank=values.shape.rank - 1, row_splits_dtype=tf.int64
         )
+        values = inner.flat_values
         x = x.with_row_splits_dtype(tf.int64).with_flat_values(inner)
     inner_splits = tuple(tf.cast(splits, tf.int64) for splits in x.nested_row_splits[1:])
     partition = partitions.of_splits(x.row_splits)
-    return Rows(x.flat_values, partition, Kind.RAGGED, None, inner_splits, id_range)
+    return Rows(values, partition, Kind.RAGGED, None, inner_splits)
 
 
 def _read_dense(x: tf.Tensor, argument: str) -> Rows:
@@ -189,14 +242,7 @@ def _read_dense(x: tf.Tensor, argument: str) -> Rows:
         # tf.shape would make other ops when a learned width is known than when it is not.
         nrows, width = tf.unstack(tf.raw_ops.Shape(input=x, out_type=tf.int64), num=2)
     partition = Partition(nrows=nrows, uniform_length=width)
-    return Rows(values, partition, Kind.DENSE, tuple(x.shape[1:]), id_range=id_range_of(x))
-
-
-def writable(values: tf.Tensor) -> tf.Tensor:
-    """A tf.Example holds int64, float32 and strings only."""
-    if values.dtype == tf.string:
-        return values
-    return tf.cast(values, tf.float32 if values.dtype.is_floating else tf.int64)
+    return Rows(values, partition, Kind.DENSE, tuple(x.shape[1:]))
 
 
 def numbers(values: tf.Tensor, argument: str) -> tf.Tensor:
@@ -206,18 +252,24 @@ def numbers(values: tf.Tensor, argument: str) -> tf.Tensor:
             f"`{argument}` holds strings, but numbers are needed. "
             f"Convert it with tfs.map_values(tf.strings.to_number, {argument})."
         )
-    return values if values.dtype == tf.float64 else writable(values)
+    return precision.standard(values)
 
 
-def exact_floats(values: tf.Tensor, fix: str) -> tf.Tensor:
-    """Ints as float32, to stand among floats. One that would change is refused."""
-    floats = tf.cast(values, tf.float32)
+def exact_floats(values: tf.Tensor, float_type: tf.DType, fix: str) -> tf.Tensor:
+    """Ints as `float_type`, to stand among floats. One that would change is refused."""
+    floats = tf.cast(values, float_type)
     check = fail_if(
         tf.not_equal(tf.cast(floats, tf.int64), values),
-        f"ints among floats make the result float32, which cannot hold {{}} exactly. {fix}",
+        f"ints among floats make the result {float_type.name}, which cannot hold {{}} exactly. "
+        + fix,
         lambda first: [tf.gather(values, first)],
     )
     return after_check(check, floats)
+
+
+def widest_float_type(features: Iterable[Rows]) -> tf.DType:
+    """The type of a float result of all these features."""
+    return max((each.float_type for each in features), key=lambda dtype: dtype.size)
 
 
 def untyped(values: tf.Tensor) -> bool:

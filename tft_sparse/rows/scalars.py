@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tft_sparse.errors import Error
+from tft_sparse.rows import precision
 from tft_sparse.rows.checks import fail_if
 
 Scalar: TypeAlias = int | float | str | bytes | tf.Tensor
@@ -21,16 +22,19 @@ def is_scalar(x: Any) -> bool:
     return isinstance(x, int | float | str | bytes | np.generic)
 
 
-def to_tensor(x: Scalar, argument: str, *, beside_floats: bool = False) -> tf.Tensor:
-    """`x` in a type that holds it. Beside float32 values, 0.1 means the float32 0.1."""
+def to_tensor(x: Scalar, argument: str, *, beside: tf.DType | None = None) -> tf.Tensor:
+    """`x` in a type that holds it. A Python number takes the float type `beside` it if it fits,
+    so that beside float32 values 0.1 means the float32 0.1.
+    """
     if not is_scalar(x):
         raise Error(f"`{argument}` must be one value or an analyzer's result, but is {x!r}.")
     if isinstance(x, bool) or not isinstance(x, int | float):
-        return tf.convert_to_tensor(x)
-    if beside_floats and (_FLOAT32_TINY <= abs(x) <= 2**24 or x == 0 or not math.isfinite(x)):
+        return tf.convert_to_tensor(precision.unrounded(x))
+    is_small = _FLOAT32_TINY <= abs(x) <= precision.FLOAT32_WHOLE_LIMIT
+    if beside == tf.float32 and (is_small or x == 0 or not math.isfinite(x)):
         return tf.constant(float(x), tf.float32)
-    if isinstance(x, float):
-        return tf.constant(x, tf.float64)
+    if isinstance(x, float) or (beside == tf.float64 and abs(x) <= 2**53):
+        return tf.constant(float(x), tf.float64)
     if not -(2**63) <= x < 2**63:
         raise Error(f"`{argument}` is {x}, which int64 cannot hold. Pass it as a float.")
     return tf.constant(x, tf.int64)
@@ -56,10 +60,10 @@ def length(x: Scalar, argument: str = "length") -> tuple[tf.Tensor, tf.Tensor]:
     return tensor, tensor + fail_if(vector < 0, message, lambda first: [tf.gather(vector, first)])
 
 
-def filler(x: Scalar | None, dtype: tf.DType, argument: str) -> tf.Tensor:
-    """`x`, by default 0 or "", as a value to put among int64, float32 or string values.
+def filler(x: Scalar | None, dtype: tf.DType, argument: str, float_type: tf.DType) -> tf.Tensor:
+    """`x`, by default 0 or "", as a value to put among values of `dtype`, in a type for both.
 
-    The result has their `dtype`, except that a fraction or a float tensor stays float32.
+    A Python number must fit in `float_type`, the type in which floats will be returned.
     """
     if x is None:
         return tf.zeros([], dtype)
@@ -71,14 +75,18 @@ def filler(x: Scalar | None, dtype: tf.DType, argument: str) -> tf.Tensor:
     if (tensor.dtype == tf.string) != (dtype == tf.string):
         wanted = "a string" if dtype == tf.string else "a number"
         raise Error(f"`{argument}` is {x!r}, but the values are {dtype.name}. Pass {wanted}.")
-    if tensor.dtype.is_floating:
-        dtype = tf.float32
-    if dtype == tf.float32 and (
-        (isinstance(x, int) and int(np.float32(x)) != x)
-        or (isinstance(x, float) and _FLOAT32_MAX * (1 + 2**-25) < abs(x) < math.inf)
+    if not (dtype.is_floating or tensor.dtype.is_floating):
+        return tf.cast(tensor, dtype)
+    if (isinstance(x, int) and int(float_type.as_numpy_dtype(x)) != x) or (
+        isinstance(x, float)
+        and float_type == tf.float32
+        and _FLOAT32_MAX * (1 + 2**-25) < abs(x) < math.inf
     ):
-        raise Error(f"`{argument}` is {x}, which float32 cannot hold. Pass a smaller number.")
-    return tf.cast(tensor, dtype)
+        raise Error(
+            f"`{argument}` is {x}, which {float_type.name} cannot hold. Pass a smaller number."
+        )
+    is_wide = tf.float64 in (dtype, float_type) or (tf.is_tensor(x) and tensor.dtype.size == 8)
+    return tf.cast(tensor, tf.float64 if is_wide else tf.float32)
 
 
 def choice(x: Any, argument: str, *options: str) -> None:
