@@ -8,12 +8,13 @@ import pyarrow as pa
 import tensorflow as tf
 
 from tft_sparse.errors import Error
+from tft_sparse.rows import checks
 
 
 def reason(error: tf.errors.OpError, context: str) -> str:
     """The message of one of our checks; or else `context`, and TensorFlow's without its stack."""
-    if ours := re.search(r"(?:^|string: )(tfs[.:].*)", error.message):
-        return ours[1].removeprefix("tfs: ")
+    if ours := checks.message_of(error):
+        return ours.removeprefix("tfs: ")
     cause = re.split(r"\s*\[(?:\[|Op:)", error.message)[0].strip().rpartition("\n")[2]
     node = re.search(r"\{\{node (\S+)\}\}", error.message)
     place = f" in the op {node[1]}" if node else ""

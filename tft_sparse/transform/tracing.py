@@ -134,9 +134,7 @@ def _trust(inputs: Mapping[str, Any]) -> None:
     """Readers give left-aligned tensors, so analysis need not build or run the check."""
     for x in inputs.values():
         if isinstance(x, tf.SparseTensor):
-            nrows, _ = tf.unstack(x.dense_shape, 2)
-            known = partitions.Partition(nrows=nrows, indices=x.indices, dense_shape=x.dense_shape)
-            partitions.remember(x, known)
+            partitions.trust(x)
 
 
 def _writable(outputs: Any) -> dict[str, Any]:
