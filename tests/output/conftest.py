@@ -1,7 +1,7 @@
 import pytest
 
 from tests.output import object_store
-from tft_sparse.output import claim
+from tft_sparse.storage import remote
 
 
 @pytest.fixture(params=["disk", "object store"])
@@ -10,5 +10,5 @@ def output(request, tmp_path, monkeypatch):
     if request.param == "disk":
         return str(tmp_path / "out[1]")
     monkeypatch.setattr(object_store, "OBJECTS", {})
-    monkeypatch.setattr(claim, "PULSE_SECONDS", 0.001)
+    monkeypatch.setattr(remote, "PULSE_SECONDS", 0.001)
     return "objects://bucket/out[1]"

@@ -1,10 +1,16 @@
 """A Beam file system in memory that acts as object stores do: no folders, no atomic rename."""
 
+import collections
+import contextlib
+import dataclasses
 import io
 import posixpath
 import time
+from unittest import mock
 
 from apache_beam.io.filesystem import FileMetadata, FileSystem
+
+from tft_sparse.storage import stores
 
 OBJECTS = {}
 
@@ -53,7 +59,9 @@ class ObjectStore(FileSystem):
     def create(self, path, mime_type=None, compression_type=None):
         return Upload(path)
 
-    def open(self, path, compression_type):
+    def open(self, path, mime_type=None, compression_type=None):
+        if path not in OBJECTS:
+            raise FileNotFoundError(path)
         return io.BytesIO(OBJECTS[path][0])
 
     def exists(self, path):
@@ -74,3 +82,55 @@ class ObjectStore(FileSystem):
 
 
 ObjectStore.__abstractmethods__ = frozenset()
+
+
+@dataclasses.dataclass
+class Traffic:
+    """By path; a listing counts under its prefix."""
+
+    requests: collections.Counter = dataclasses.field(default_factory=collections.Counter)
+    downloaded: collections.Counter = dataclasses.field(default_factory=collections.Counter)
+
+    def clear(self):
+        self.requests.clear()
+        self.downloaded.clear()
+
+
+@contextlib.contextmanager
+def counting():
+    """An empty objects:// that pins reads to a version, as gs:// and s3:// do, and counts them."""
+    traffic = Traffic()
+
+    class Counting(stores.BeamFileSystem):
+        pins_reads = True
+
+        def exists(self, path):
+            return self.stat(path) is not None
+
+        def stat(self, path):
+            traffic.requests[path] += 1
+            return entry_of(path)
+
+        def list_prefix(self, prefix):
+            traffic.requests[prefix] += 1
+            return super().list_prefix(prefix)
+
+        def download(self, entry, start, stop):
+            traffic.requests[entry.path] += 1
+            traffic.downloaded[entry.path] += stop - start
+            if (now := entry_of(entry.path)) != entry:
+                raise stores.Changed.of(entry, removed=now is None)
+            return super().download(entry, start, stop)
+
+    with (
+        mock.patch(f"{__name__}.OBJECTS", {}),
+        mock.patch.multiple(stores, BeamFileSystem=Counting, _connected={}),
+    ):
+        yield traffic
+
+
+def entry_of(path):
+    if path in OBJECTS:
+        content, modified = OBJECTS[path]
+        return stores.Entry(path, len(content), str(modified))
+    return None

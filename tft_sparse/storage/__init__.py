@@ -1,1 +1,1 @@
-"""Files on a disk or an object store."""
+"""Files on a disk or an object store. Other folders use `files`, which picks the back end."""
