@@ -1,8 +1,11 @@
+import contextlib
 import dataclasses
 import errno
 import itertools
 import json
 import os
+import re
+import shutil
 import signal
 
 import pytest
@@ -132,25 +135,30 @@ class Killed(BaseException):
     pass
 
 
-def commit_until_killed(output, steps, monkeypatch):
-    """Lets a commit make `steps` changes, then skips every clean-up. Says if it got to the end."""
+def fail_after(steps, patch, failure):
+    """Lets `steps` changes to the storage through, and makes all later ones fail."""
     count = itertools.count()
 
     def mortal(change):
         def step(path, *arguments):
-            if "/leases/" not in path and next(count) >= steps:
-                raise Killed
+            if not re.search("/leases/|/lock$", path) and next(count) >= steps:
+                raise failure
             return change(path, *arguments)
 
         return step
 
+    changes = [(os, "replace"), (os, "remove"), (object_store, "store"), (object_store, "remove")]
+    for module, name in changes:
+        patch.setattr(module, name, mortal(getattr(module, name)))
+
+
+def commit_until_killed(output, steps, monkeypatch):
+    """Lets a commit make `steps` changes, then skips every clean-up. Says if it got to the end."""
     folder = OutputFolder(output, overwrite=True).__enter__()
     arguments = stage(folder, "new", shards=2)
-    changes = [(os, "replace"), (os, "remove"), (object_store, "store"), (object_store, "remove")]
     try:
         with monkeypatch.context() as patch:
-            for module, name in changes:
-                patch.setattr(module, name, mortal(getattr(module, name)))
+            fail_after(steps, patch, Killed())
             folder.commit(*arguments)
     except Killed:
         return False
@@ -159,26 +167,71 @@ def commit_until_killed(output, steps, monkeypatch):
     return True
 
 
+def state(output):
+    try:
+        return verify(output).input
+    except Error as error:
+        assert "not a finished output" in str(error)
+        return None
+
+
 @pytest.mark.parametrize("earlier", [None, "old"])
-def test_a_commit_cut_at_any_step_is_whole_or_refused_and_recovers(output, earlier, monkeypatch):
-    states = []
+def test_a_commit_killed_at_any_step_leaves_the_old_output_or_the_new(output, earlier, monkeypatch):
+    seen, recovered = [], []
     for steps in itertools.count():
         place = f"{output}/{steps}"
         if earlier:
             publish(place, earlier, shards=3)
         finished = commit_until_killed(place, steps, monkeypatch)
-        try:
-            states.append(verify(place).input)
-        except Error as error:
-            assert "not a finished output" in str(error)
-            states.append(None)
-        publish(place, "again", overwrite=states[-1] is not None, shards=1, split="train")
-        assert verify(place).input == "again"
+        seen.append(state(place))
+        with OutputFolder(place, overwrite=seen[-1] is not None) as folder:
+            recovered.append(state(place))
+            folder.commit(*stage(folder, "again", shards=1, split="train"))
+        assert state(place) == "again"
         assert set(contents(place)) == listing(1, "train")
         if finished:
             break
     expected = [earlier, None, "new"] if earlier else [None, "new"]
-    assert [state for state, _ in itertools.groupby(states)] == expected
+    assert [each for each, _ in itertools.groupby(seen)] == expected
+    assert [each for each, _ in itertools.groupby(recovered)] == [earlier, "new"]
+
+
+def test_a_commit_that_fails_at_any_step_loses_nothing(output, monkeypatch):
+    for steps in itertools.count():
+        publish(place := f"{output}/{steps}", "old", shards=3)
+        try:
+            with monkeypatch.context() as patch, OutputFolder(place, overwrite=True) as folder:
+                arguments = stage(folder, "new")
+                fail_after(steps, patch, OSError("503"))
+                folder.commit(*arguments)
+            break
+        except Error as error:
+            assert "503. Nothing is lost" in str(error)
+        before = state(place)
+        with OutputFolder(place, overwrite=True):
+            assert state(place) == (before or "new")
+        assert set(contents(place)) == listing(3 if before == "old" else 2)
+    assert steps > 6
+
+
+def test_recovery_may_itself_be_killed_at_any_step(output, monkeypatch):
+    publish(output, "old", shards=3)
+    assert not commit_until_killed(output, 4, monkeypatch)
+    for steps in itertools.count():
+        with contextlib.suppress(Killed), monkeypatch.context() as patch:
+            fail_after(steps, patch, Killed())
+            with OutputFolder(output, overwrite=True):
+                break
+    assert steps > 1
+    assert state(output) == "new"
+
+
+def test_recovery_without_the_staged_files_publishes_no_mixture(output, monkeypatch):
+    publish(output, "old")
+    assert not commit_until_killed(output, 4, monkeypatch)
+    files.delete_tree(f"{output}/{layout.STAGING}")
+    with OutputFolder(output):
+        assert layout.sizes(output) == {}
 
 
 def test_recovery_spares_a_file_put_where_ours_never_arrived(tmp_path, monkeypatch):
@@ -187,7 +240,9 @@ def test_recovery_spares_a_file_put_where_ours_never_arrived(tmp_path, monkeypat
     (tmp_path / "report.html").write_text("mine")
     with pytest.raises(Error, match=r"report\.html"):
         publish(tmp_path, "again", overwrite=True)
-    assert contents(tmp_path) == {"report.html": b"mine"}
+    (tmp_path / "report.html").rename(tmp_path / "mine.html")
+    with OutputFolder(tmp_path):
+        assert state(tmp_path) == "new"
 
 
 def test_ctrl_c_waits_for_the_swap(output, monkeypatch):
@@ -221,7 +276,17 @@ def test_paths_that_lead_outside_are_refused(tmp_path, path, record):
     publish(output, "old")
     manifest = dataclasses.replace(verify(output), files=[File(path, 1, "")]).to_json().decode()
     (output / "manifest.json").unlink()
-    content = manifest if record == "manifest.json" else json.dumps([[path, 1]])
+    content = (
+        manifest
+        if record == "manifest.json"
+        else json.dumps(
+            {
+                "manifest": manifest,
+                "staged": dict.fromkeys([path, shard(0), shard(1)], "x"),
+                "old": {},
+            }
+        )
+    )
     files.write(f"{output}/{record}", content.encode())
     with pytest.raises(Error, match="not a plain path inside"):
         publish(output, "new", overwrite=True)
@@ -273,13 +338,12 @@ def test_written_by_us_tells_our_files_from_the_input(output):
         assert not is_ours(path)
 
 
-@pytest.mark.parametrize(
-    "error",
-    [
-        OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)),
-        RuntimeError("Traceback ... ResourceExhaustedError: No space left on device [while ...]"),
-    ],
-)
-def test_a_full_disk_is_named(tmp_path, error):
+def test_a_full_disk_is_named_by_its_error_number_or_its_free_space(tmp_path, monkeypatch):
     with pytest.raises(Error, match="is full"), OutputFolder(tmp_path):
-        raise error
+        raise RuntimeError from OSError(errno.ENOSPC, "in any language")
+    with pytest.raises(RuntimeError), OutputFolder(tmp_path):
+        raise RuntimeError("No space left on device, says a row of the input")
+    usage = shutil.disk_usage(tmp_path)._replace(free=0)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    with pytest.raises(Error, match="is full"), OutputFolder(tmp_path):
+        raise RuntimeError("from a worker")

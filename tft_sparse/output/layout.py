@@ -10,6 +10,7 @@ from tft_sparse.storage import files
 WORK = ".tft-sparse"
 """Holds the claim, the journal and the staged files while a run lasts."""
 
+STAGING = f"{WORK}/staging"
 JOURNAL = f"{WORK}/journal.json"
 ALWAYS_WRITTEN = ("report.html", "transform_fn/saved_model.pb", "transformed_metadata/schema.pbtxt")
 
@@ -17,14 +18,14 @@ ALWAYS_WRITTEN = ("report.html", "transform_fn/saved_model.pb", "transformed_met
 def sizes(output: str) -> dict[str, int]:
     """The size of every file outside the work folder, by its path relative to `output`."""
     prefix = files.join(output, "")
-    found = {entry.path.removeprefix(prefix): entry.size for entry in files.walk(output)}
-    return {path: size for path, size in found.items() if not path.startswith(f"{WORK}/")}
+    found = files.walk(output, lambda path: path.startswith(f"{prefix}{WORK}/"))
+    return {entry.path.removeprefix(prefix): entry.size for entry in found}
 
 
 def listed(output: str, manifest: Manifest) -> set[str]:
     """The paths of the manifest's files."""
     vocabularies = [vocabulary.path for vocabulary in manifest.vocabularies.values()]
-    paths = [file.path for file in (*manifest.shards, *manifest.files)]
+    paths = [file.path for file in manifest.all_files]
     require_inside(output, paths + vocabularies)
     return set(paths)
 
@@ -35,6 +36,17 @@ def require_inside(output: str, paths: Iterable[object]) -> None:
             raise Error(
                 f"The list of files in {output} is damaged: {path!r} is not a plain path inside "
                 "that folder. Delete the output by hand, or choose another OUTPUT."
+            )
+
+
+def refuse_links(output: str, paths: Iterable[str]) -> None:
+    """Raises if a folder between `output` and one of the paths is a link."""
+    storage = files.backend(output)
+    for folder in (files.join(output, parent) for parent in parents(paths)):
+        if storage.is_link(folder):
+            raise Error(
+                f"{folder} is a link, and tft-sparse changes nothing outside OUTPUT. "
+                "Remove the link, or choose another OUTPUT."
             )
 
 

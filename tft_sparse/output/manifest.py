@@ -82,6 +82,10 @@ class Manifest:
         return [shard for shards in self.splits.values() for shard in shards]
 
     @property
+    def all_files(self) -> list[File]:
+        return [*self.shards, *self.files]
+
+    @property
     def row_counts(self) -> dict[str, int]:
         """The rows at each stage that this run had, in order, under the words that people read."""
         counts = {

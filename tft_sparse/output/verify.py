@@ -1,6 +1,5 @@
 """Checks of an output against its manifest."""
 
-import concurrent.futures
 import hashlib
 import os
 
@@ -29,12 +28,11 @@ def verify(output: str | os.PathLike[str]) -> Manifest:
         if layout.would_mix_in(path, manifest.splits):
             faults[path] = "extra: the manifest does not list it"
 
-    unread = [file for file in (*manifest.shards, *manifest.files) if file.path not in faults]
-    with concurrent.futures.ThreadPoolExecutor() as pool:
-        checksums = pool.map(files.sha256, [files.join(output, file.path) for file in unread])
-        for file, checksum in zip(unread, checksums, strict=True):
-            if checksum != file.sha256:
-                faults[file.path] = "altered: its checksum differs"
+    unread = [file for file in manifest.all_files if file.path not in faults]
+    checksums = files.in_parallel(files.sha256, [files.join(output, file.path) for file in unread])
+    for file, checksum in zip(unread, checksums, strict=True):
+        if checksum != file.sha256:
+            faults[file.path] = "altered: its checksum differs"
 
     if miscount := manifest.miscount():
         faults["manifest.json"] = f"altered: {miscount}"
@@ -47,7 +45,7 @@ def read_listed(output: str, manifest: Manifest, path: str) -> bytes:
 
     `path` is relative to `output`. This also notices an output that was overwritten meanwhile.
     """
-    file = next((file for file in (*manifest.files, *manifest.shards) if file.path == path), None)
+    file = next((file for file in manifest.all_files if file.path == path), None)
     if file is None:
         raise Error(f"The manifest of {output} does not list {path}.")
     layout.require_inside(output, [path])
@@ -61,7 +59,7 @@ def read_listed(output: str, manifest: Manifest, path: str) -> bytes:
 
 def _missing_or_resized(output: str, manifest: Manifest, present: dict[str, int]) -> dict[str, str]:
     faults = dict.fromkeys(layout.listed(output, manifest) - present.keys(), "missing")
-    for file in (*manifest.shards, *manifest.files):
+    for file in manifest.all_files:
         size = present.get(file.path, file.bytes)
         if size != file.bytes:
             fault = "cut" if size < file.bytes else "altered"
