@@ -66,7 +66,7 @@ if __name__ == "__main__":
     started = time.perf_counter()
     import tensorflow_transform  # noqa: F401
 
-    from tft_sparse.engines.beam.runner import cores
+    from tft_sparse.engines.beam.options import cores
 
     importing, before = time.perf_counter() - started, time.process_time()
     work(*sys.argv[1:])

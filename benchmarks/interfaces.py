@@ -19,13 +19,13 @@ def _seconds(call: Callable[[], object], rounds: int) -> float:
 
 
 def main(folder: pathlib.Path, rounds: int) -> None:
-    from tft_sparse.job import quiet
+    from tft_sparse.cli import process
 
-    with quiet.quiet(verbose=False):
-        quiet.load_tensorflow(verbose=False)
-        timing.table("Call", "Seconds")
-        for name, call in _calls(folder):
-            timing.row(name, f"{_seconds(call, rounds):.3g}")
+    process.take_over(verbose=False)
+    process.load_tensorflow()
+    timing.table("Call", "Seconds")
+    for name, call in _calls(folder):
+        timing.row(name, f"{_seconds(call, rounds):.3g}")
 
 
 def _calls(folder: pathlib.Path):

@@ -39,7 +39,7 @@ def test_examples(page, tmp_path, monkeypatch):
 def test_commands_use_options_that_exist(page):
     text = PAGES[page].read_text().replace("\\\n", "")
     for command in re.findall(r"^tft-sparse (.*)", text, re.M):
-        _, beam_args = cli._parsers()[0].parse_known_args(shlex.split(command, comments=True))
+        _, beam_args = cli.parsers()[0].parse_known_args(shlex.split(command, comments=True))
         assert not beam_args or "--runner" in beam_args
 
 
@@ -56,5 +56,5 @@ def test_links_lead_somewhere(page):
 def test_every_public_name_and_option_is_documented():
     manual = "".join(page.read_text() for page in PAGES.values())
     names = [*tfs.__all__, *tfs.coo.__all__, *tfs.beam.__all__]
-    options = re.findall(r"--[\w-]+", cli._parsers()[1]["run"].format_usage())
+    options = re.findall(r"--[\w-]+", cli.parsers()[1]["run"].format_help())
     assert [word for word in names + options if not re.search(rf"[`. ]{word}\b", manual)] == []

@@ -3,6 +3,8 @@
 import argparse
 import contextlib
 import dataclasses
+import difflib
+import inspect
 import json
 import re
 from collections.abc import Iterator, Mapping
@@ -69,8 +71,14 @@ class Options:
     def from_keywords(cls, *arguments: Any, **keywords: Any) -> Self:
         """As the constructor, but a misspelt keyword is an `Error` like any other mistake."""
         known = [field.name for field in dataclasses.fields(cls)]
-        if unknown := sorted(keywords.keys() - set(known)):
-            raise Error(f"There is no option {unknown[0]!r}. The options are: {', '.join(known)}.")
+        for unknown in sorted(keywords.keys() - set(known)):
+            close = difflib.get_close_matches(unknown, known, n=1)
+            hint = f"Did you mean {close[0]!r}?" if close else f"Choose from {', '.join(known)}."
+            raise Error(f"There is no option {unknown!r}. {hint}")
+        try:
+            inspect.signature(cls).bind(*arguments, **keywords)
+        except TypeError as error:
+            raise Error(f"Wrong arguments: {error}.") from None
         return cls(*arguments, **keywords)
 
     def given(self) -> list[str]:
@@ -80,8 +88,11 @@ class Options:
 
     @classmethod
     def add_arguments(cls, parser: argparse.ArgumentParser, title: str) -> None:
+        """Adds the flags that this class itself declares, as one group."""
         group = parser.add_argument_group(title)
         for keyword, each in cls.flags().items():
+            if keyword not in inspect.get_annotations(cls):
+                continue
             default = getattr(cls, keyword)
             how: dict[str, Any] = {"action": "store_const", "const": not default}
             if each.metavar:

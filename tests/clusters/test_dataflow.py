@@ -7,12 +7,13 @@ import socket
 from unittest import mock
 
 import pytest
-from apache_beam.runners.dataflow.dataflow_runner import DataflowRunner
+from apache_beam.runners.dataflow.dataflow_runner import DataflowPipelineResult, DataflowRunner
 
 from tests.clusters.jobs import arguments
 from tests.output import object_store
 from tft_sparse.cli import main
-from tft_sparse.engines.beam.runner import Runner
+from tft_sparse.engines.choosing import open_engine
+from tft_sparse.engines.passes import Once
 from tft_sparse.storage import files
 
 ROOT = pathlib.Path(__file__).parents[2]
@@ -50,18 +51,37 @@ def test_the_documented_command_builds_a_graph(folder, options, monkeypatch, cap
     (job,) = jobs
     components = job.proto_pipeline.components
     steps = {step.unique_name for step in components.transforms.values()}
-    assert {"Fit/Save", "Write/Write"} <= steps
+    assert {"analyzing/Map", "Save/Finish", "writing/Map"} <= steps
     (environment,) = components.environments.values()
     assert b"$IMAGE" in environment.payload
     assert any(b"tft_sparse-" in sent.role_payload for sent in environment.dependencies)
 
 
-def test_ctrl_c_cancels_the_job_on_the_cluster(options, monkeypatch):
-    launched = mock.Mock(**{"wait_until_finish.side_effect": KeyboardInterrupt})
+@pytest.mark.parametrize("stop", [KeyboardInterrupt, SystemExit, ConnectionError])
+def test_a_launcher_that_stops_cancels_the_job_whose_page_it_showed(
+    options, monkeypatch, tmp_path, capsys, stop
+):
+    launched = mock.create_autospec(DataflowPipelineResult, instance=True)
+    launched.wait_until_finish.side_effect, launched.job_id.return_value = stop, "job-1"
     monkeypatch.setattr(DataflowRunner, "run_pipeline", lambda *_: launched)
-    with pytest.raises(KeyboardInterrupt):
-        Runner(options).execute(lambda pipeline: None)
+    options.remove("--dry_run=true")
+    with pytest.raises(stop), open_engine(options) as engine:
+        engine.run([Once("Nothing", len)], str(tmp_path))
     launched.cancel.assert_called_once()
+    assert "/dataflow/jobs/europe-west1/job-1?project=my-project" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("more", "workers"),
+    [
+        ("", 32),
+        ("--num_workers=3", 12),
+        ("--num_workers=3 --max_num_workers=100 --machine_type=n2-standard-16", 1600),
+    ],
+)
+def test_the_plan_follows_the_workers_asked_for(options, more, workers):
+    with open_engine([*options, *more.split()]) as engine:
+        assert engine.workers == workers
 
 
 def test_a_local_path_is_refused_at_the_start(folder, options, tmp_path, capsys):

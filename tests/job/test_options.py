@@ -74,7 +74,7 @@ def test_shards_keep_to_their_size_and_the_input_order(tmp_path):
 
 
 def test_an_empty_table_gives_a_whole_empty_output(tmp_path):
-    output = run(tmp_path, TABLE[:0], function, compression="gzip")
+    output = run(tmp_path, TABLE[:0], function, compression="gzip", allow_empty=True)
     assert (rows_of(output), verify(str(output)).rows_read) == ([], 0)
     assert tft.TFTransformOutput(str(output)).vocabulary_by_name("users") == []
 
@@ -156,9 +156,9 @@ def test_a_local_run_opens_no_socket(tmp_path, monkeypatch):
         ({"split": "train,eval"}, "number above 0"),
         ({"split": "../up=1"}, "cannot name"),
         ({"split": "rejected=1"}, "cannot name"),
-        ({"split_key": "user"}, "needs --split"),
+        ({"split_key": "user"}, "needs `split`"),
         ({"split": "a=1,b=1", "split_key": "usr"}, "no column 'usr'"),
-        ({"compression": "zip"}, "only be gzip"),
+        ({"compression": "zip"}, "one of gzip"),
         ({"shard_size": 0}, "above 0"),
         ({"transform": "elsewhere"}, "not a finished output"),
         ({"beam_args": ["--runner=DaskRunner"]}, "DaskRunner"),

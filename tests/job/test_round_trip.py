@@ -5,7 +5,7 @@ import tensorflow as tf
 
 import tft_sparse as tfs
 from tests.job.jobs import rows_of, run
-from tft_sparse.job import writer
+from tft_sparse.transform.transformer import Transformer
 from tft_sparse.records import shards
 
 TABLE = {
@@ -77,7 +77,7 @@ def test_the_order_of_records_is_no_fault(tmp_path, monkeypatch):
 
 
 def test_a_batch_lost_before_encoding_stops_the_job(tmp_path, monkeypatch):
-    monkeypatch.setattr(writer.Writer, "pieces", lambda self, batch: [batch[1:]])
+    monkeypatch.setattr(Transformer, "pieces", lambda self, batch: [batch[1:]])
     with pytest.raises(tfs.Error, match="4 rows were read, but 3 written"):
         run(tmp_path, TABLE)
 
@@ -124,6 +124,6 @@ def test_a_random_function_needs_the_batch_check_off(tmp_path):
     def noisy(x):
         return {"y": tf.random.uniform(tf.shape(tfs.lengths(x["items"])))}
 
-    with pytest.raises(tfs.Error, match="--no-batch-check"):
+    with pytest.raises(tfs.Error, match="pass batch_check=False"):
         run(tmp_path, TABLE, noisy)
     assert len(rows_of(run(tmp_path, TABLE, noisy, batch_check=False))) == 4

@@ -4,6 +4,7 @@ import collections
 from collections.abc import Sequence
 from typing import Any
 
+from tft_sparse.engines.staged_steps import with_staged_beam_steps
 from tft_sparse.engines.passes import Engine, Pass
 
 
@@ -15,6 +16,7 @@ class Loop(Engine):
     def run(self, passes: Sequence[Pass], scratch: str) -> Any:
         results: list[Any] = []
         for each in passes:
+            each = with_staged_beam_steps(each, scratch)
             values = collections.defaultdict(list)
             for part in each.plan(results):
                 for key, value in each.map(part, results):

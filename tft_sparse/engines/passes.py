@@ -1,11 +1,14 @@
 """What an engine is given to do: passes over the data, each made of four plain functions."""
 
 import abc
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 Earlier = Sequence[Any]
 """The result of each earlier pass of the run, in order."""
+
+FOR_BEAM = -1
+"""The key of values that go through a pass's `beam_steps` instead of its `merge`."""
 
 
 class Pass(abc.ABC):
@@ -33,6 +36,42 @@ class Pass(abc.ABC):
     def finish(self, merged: Iterable[tuple[int, Any]], earlier: Earlier) -> Any:
         """The pass's result, from each key and its merged value, in any order."""
 
+    def beam_steps(self) -> Any:
+        """A PTransform for work that exists only as Beam steps, as stock analyzers do; or None.
+
+        It takes the values under `FOR_BEAM`, and gives further `(key, merged)` pairs for `finish`.
+        """
+        return None
+
+
+class Once(Pass):
+    """A pass that reads nothing: one call of a function on the earlier results."""
+
+    def __init__(self, name: str, function: Callable[[Earlier], Any]) -> None:
+        self.name, self.function = name, function
+
+    def plan(self, earlier: Earlier) -> Iterable[Any]:
+        return ()
+
+    def map(self, part: Any, earlier: Earlier) -> Iterable[tuple[int, Any]]:
+        return ()
+
+    def merge(self, key: int, values: Iterable[Any]) -> Any:
+        return None
+
+    def finish(self, merged: Iterable[tuple[int, Any]], earlier: Earlier) -> Any:
+        return self.function(earlier)
+
+
+class Wrapped(Pass):
+    """Another pass, for an engine to add something to."""
+
+    def __init__(self, inner: Pass, scratch: str) -> None:
+        self.name, self.inner, self.scratch = inner.name, inner, scratch
+
+    def plan(self, earlier: Earlier) -> Iterable[Any]:
+        return self.inner.plan(earlier)
+
 
 class Engine(abc.ABC):
     """Spreads passes over workers, and knows nothing of what they do."""
@@ -46,6 +85,9 @@ class Engine(abc.ABC):
 
         `scratch` is a folder that every worker can reach, and that the caller deletes.
         """
+
+    def require_reachable(self, *paths: str) -> None:  # noqa: B027
+        """Refuses paths that the workers are known not to see."""
 
     def for_whole_tables(self) -> "Engine":
         """The engine for passes that shuffle every row, which one machine must spill to disk."""

@@ -12,7 +12,7 @@ from tft_sparse.errors import Error
 from tft_sparse.job.options import WriteOptions
 from tft_sparse.job.writer import Written
 from tft_sparse.output.folder import OutputFolder
-from tft_sparse.output.manifest import File, Manifest, Shard
+from tft_sparse.output.manifest import NAME, File, Manifest, Shard, read_manifest
 from tft_sparse.output.report import findings, page
 from tft_sparse.output.report.tally import Tally
 from tft_sparse.records import shards
@@ -34,10 +34,8 @@ class Contents:
     options: WriteOptions
 
 
-def publish(
-    folder: OutputFolder, contents: Contents, fitted: Fitted, written: Written
-) -> tuple[Manifest, list[str]]:
-    """Commits the output. Gives its manifest, and what the report points out."""
+def prepare(staging: str, contents: Contents, fitted: Fitted, written: Written) -> dict[str, Any]:
+    """Completes the staged output. Gives what `commit` needs, as JSON can hold it."""
     staged: dict[str, str] = {}
 
     def named(file: Stored, path: str) -> Stored:
@@ -55,7 +53,7 @@ def publish(
     splits = {}
     for split in contents.splits:
         found = [shard for _, own, shard in in_order if own == split]
-        found = found or [_empty_shard(folder.staging, contents.options)]
+        found = found or [_empty_shard(staging, contents.options)]
         splits[split] = numbered(found, split, shards.extension(compression))
     rejected = [file for _, file in sorted(written.rejected_files, key=lambda entry: entry[0])]
     others = numbered(rejected, "rejected", ".jsonl")
@@ -84,10 +82,17 @@ def publish(
         for split in contents.splits
     }
     report = _report(manifest, tallies, fitted, rejected)
-    files.write(report_path := files.join(folder.staging, "report.html"), report)
+    files.write(report_path := files.join(staging, "report.html"), report)
     manifest.files.append(named(_listed(report_path, len(report)), "report.html"))
-    folder.commit(manifest, staged)
-    return manifest, findings.findings(manifest, tallies)
+    files.write(files.join(staging, NAME), manifest.to_json())
+    return {"staged": staged, "findings": findings.findings(manifest, tallies)}
+
+
+def commit(folder: OutputFolder, prepared: dict[str, Any]) -> tuple[Manifest, list[str]]:
+    """Publishes a prepared output. Gives its manifest, and what the report points out."""
+    manifest = read_manifest(folder.staging)
+    folder.commit(manifest, prepared["staged"])
+    return manifest, prepared["findings"]
 
 
 def _listed(path: str, size: int) -> File:

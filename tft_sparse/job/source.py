@@ -5,16 +5,13 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-import apache_beam as beam
 import pyarrow as pa
 
-from tft_sparse.job import progress
+from tft_sparse.engines import progress
 from tft_sparse.job.splits import Splits
-from tft_sparse.job.splitting import split_masks
 from tft_sparse.tables.batches import FeatureRows
 from tft_sparse.tables.table import Table
 
-METRICS = "tft_sparse"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,16 +30,16 @@ class Source:
     splits: Splits
     workers: int
     run: str = ""
-    """The name under which a launcher in the same process follows progress."""
+    """The run's scratch folder, under which the launcher follows progress."""
 
-    def parts(self, needed: Sequence[str]) -> Iterator[tuple[int, Part]]:
+    def parts(self, needed: Sequence[str]) -> Iterator[Part]:
         features = self.table.features
         wanted = {*needed, *self.splits.columns(features)}
         # Even a pass that needs no values must count the rows.
         columns = [name for name in features if name in wanted] or list(features)[:1]
         pieces = self.table.plan(columns, self.workers)
         for place, piece in enumerate(pieces):
-            yield place, Part(place, len(pieces), columns, piece)
+            yield Part(place, len(pieces), columns, piece)
 
     def spare_threads(self, part: Part) -> int:
         """How many cores would idle for each part, as when one file cannot be divided."""
@@ -56,6 +53,8 @@ class Source:
 
     def by_split(self, batch: pa.RecordBatch) -> Iterator[tuple[str, pa.RecordBatch]]:
         if columns := self.splits.columns(self.table.features):
+            from tft_sparse.job.splitting import split_masks  # It needs TensorFlow.
+
             masks = split_masks(batch, columns, self.splits.shares, self.splits.key is not None)
             yield from ((name, batch.filter(mask)) for name, mask in masks.items() if mask.any())
         elif len(batch):
@@ -70,15 +69,3 @@ def _read_ahead(chunks: Iterator[FeatureRows]) -> Iterator[FeatureRows]:
             yield chunk
 
 
-class Spread(beam.PTransform):
-    """`(key, element)` pairs in, one element per key out, dealt among the workers.
-
-    Whatever a retried or duplicated bundle gave twice comes out once.
-    """
-
-    def expand(self, pairs: beam.PCollection) -> beam.PCollection:
-        return pairs | beam.GroupByKey() | beam.MapTuple(_first)
-
-
-def _first(_: int, elements: Iterable[Any]) -> Any:
-    return next(iter(elements))

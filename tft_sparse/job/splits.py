@@ -6,9 +6,24 @@ import re
 from collections.abc import Mapping
 
 from tft_sparse.errors import Error
+from tft_sparse.options import Options, flag
 
 DEFAULT = "data"
-_RESERVED = ("transform_fn", "transformed_metadata", "rejected")
+_RESERVED = ("transform_fn", "transformed_metadata", "metadata", "fit", "rejected")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SplitOptions(Options):
+    split: str | Mapping[str, float] | None = dataclasses.field(
+        default=None, metadata=flag("train=80,eval=20", "shares of rows; analyzers see the first")
+    )
+    split_key: str | None = dataclasses.field(
+        default=None, metadata=flag("COLUMN", "split by this column (default: the whole row)")
+    )
+
+    @property
+    def splits(self) -> "Splits":
+        return Splits.parse(self.split, self.split_key)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,18 +1,24 @@
 """Transforms batches, writes them to shards and reads each shard back."""
 
+import collections
 import concurrent.futures
+import itertools
+import json
+import uuid
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Iterable, Iterator
-from typing import Self
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, BinaryIO, Self
 
 import pyarrow as pa
+from apache_beam.metrics import Metrics
 
 from tft_sparse.job.options import WriteOptions
 from tft_sparse.output.manifest import File, Shard
 from tft_sparse.output.report.tally import Tally
-from tft_sparse.records import columns, round_trip, shards
+from tft_sparse.records import batch_check, columns, round_trip, shards
+from tft_sparse.tables.batches import FeatureRows
 from tft_sparse.storage import files
 from tft_sparse.transform.transformer import Transformer
 
@@ -45,7 +51,7 @@ class Written:
 
 
 @dataclasses.dataclass(frozen=True)
-class Prepared:
+class _Prepared:
     split: str
     encoded: shards.Encoded
     values: dict[str, pa.LargeListArray]
@@ -53,40 +59,58 @@ class Prepared:
 
 
 class Writer:
-    """Writes one part of the input. `prepare` may run in several threads, `append` in one."""
+    """Writes one part of the input, and its rejected rows. `written` is whole once it is closed."""
 
     def __init__(
-        self, transformer: Transformer, staging: str, options: WriteOptions, place: int
+        self,
+        transformer: Transformer,
+        by_split: Callable[[pa.RecordBatch], Iterable[tuple[str, pa.RecordBatch]]],
+        staging: str,
+        options: WriteOptions,
+        place: int,
     ) -> None:
         self.written = Written()
-        self._transformer = transformer
-        self._folder = files.join(staging, "shards")
-        self._options = options
-        self._place = place
+        self._transformer, self._by_split = transformer, by_split
+        self._staging, self._options, self._place = staging, options, place
         self._writers: dict[str, shards.ShardWriter] = {}
+        self._numbers = itertools.count()
+        self._rejected_path = files.join(staging, "rejected", uuid.uuid4().hex)
+        self._rejected: BinaryIO | None = None
 
-    def pieces(self, batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
-        """Slices that stay small even when the transform pads every row."""
-        step = self._transformer.batch_rows
-        return (batch[start : start + step] for start in range(0, len(batch), step))
+    def write(self, rows: Iterable[FeatureRows], spare_threads: int = 0) -> None:
+        for prepared in _in_order(self._prepare, self._batches(rows), spare_threads):
+            self._append(prepared)
 
-    def prepare(self, number: int, split: str, batch: pa.RecordBatch) -> Prepared:
-        """Transforms and encodes the part's batch of that number."""
-        outputs = self._transformer(batch)
-        checked = 0
-        if self._options.batch_check and number < 2:
-            most = 12 if (self._place, number) == (0, 0) else 2
-            checked = round_trip.check_rows_alone(
-                outputs, lambda row: self._transformer(batch[row : row + 1]), most
-            )
-        return Prepared(split, shards.encode(outputs), columns.values_of(outputs), checked)
+    def _batches(self, rows: Iterable[FeatureRows]) -> Iterator[tuple[int, str, pa.RecordBatch]]:
+        for some in rows:
+            self.written.rows_read += len(some.batch) + len(some.rejected)
+            self.written.rows_rejected += len(some.rejected)
+            for row in some.rejected:
+                self._rejected = self._rejected or files.open_write(self._rejected_path)
+                self._rejected.write(json.dumps(dataclasses.asdict(row)).encode() + b"\n")
+            for split, batch in self._by_split(some.batch) if len(some.batch) else ():
+                for piece in self._transformer.pieces(batch):
+                    yield next(self._numbers), split, piece
 
-    def append(self, prepared: Prepared) -> None:
+    def _prepare(self, number: int, split: str, batch: pa.RecordBatch) -> _Prepared:
+        """Transforms and encodes the part's batch of that number. Any thread may call this."""
+        transform, checked = self._transformer, 0
+        outputs = transform(batch)
+        if self._options.batch_check:
+            if number < 2:
+                most = 12 if (self._place, number) == (0, 0) else 2
+                checked = batch_check.check_alone(transform, batch, outputs, most)
+            if checked < len(batch):
+                batch_check.check_every_column(transform, batch, outputs, transform.columns)
+        return _Prepared(split, shards.encode(outputs), columns.values_of(outputs), checked)
+
+    def _append(self, prepared: _Prepared) -> None:
         split, fitted, options = prepared.split, self._transformer.fitted, self._options
         if split not in self._writers:
+            folder = files.join(self._staging, "shards")
             on_close = functools.partial(self._read_back, split)
             self._writers[split] = shards.ShardWriter(
-                self._folder, options.compression, options.shard_bytes, on_close
+                folder, options.compression, options.shard_bytes, on_close
             )
             self.written.tallies[split] = Tally(fitted.features, fitted.vocabularies)
         self._writers[split].write(prepared.encoded)
@@ -101,16 +125,42 @@ class Writer:
             flushing.result()
         self.written.shards.append((self._place, split, shard))
 
-    def close(self) -> None:
-        for writer in self._writers.values():
-            writer.close()
-
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, *_: object) -> None:
         with contextlib.ExitStack() as cleanup:
+            if self._rejected:
+                cleanup.enter_context(self._rejected)
             for writer in self._writers.values():
                 cleanup.callback(writer.abandon)
             if kind is None:
                 self.close()
+
+    def close(self) -> None:
+        for writer in self._writers.values():
+            writer.close()
+        if self._rejected:
+            path, size = self._rejected_path, self._rejected.tell()
+            self._rejected.close()
+            self.written.rejected_files.append((self._place, File(path, size, files.sha256(path))))
+        for name, rows in (
+            ("rows_read", self.written.rows_read),
+            ("rows_written", sum(shard.rows for *_, shard in self.written.shards)),
+            ("rows_rejected", self.written.rows_rejected),
+        ):
+            Metrics.counter("tft_sparse", name).inc(rows)
+
+
+def _in_order(function: Callable[..., Any], calls: Iterable[Any], spare: int) -> Iterator[Any]:
+    """`itertools.starmap`, a few calls at a time if there are spare threads."""
+    if spare < 1:
+        yield from itertools.starmap(function, calls)
+        return
+    with concurrent.futures.ThreadPoolExecutor(spare + 1) as pool:
+        running: collections.deque[concurrent.futures.Future[Any]] = collections.deque()
+        for arguments in calls:
+            running.append(pool.submit(function, *arguments))
+            if len(running) > spare:
+                yield running.popleft().result()
+        yield from (call.result() for call in running)

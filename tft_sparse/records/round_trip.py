@@ -1,10 +1,12 @@
-"""The checks that what was written is what the transform gave."""
+"""The check that what was written is what the transform gave."""
 
 from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 import pyarrow as pa
+from typing import Any
 import tensorflow as tf
+from tft_sparse.records.specs import parsing_spec
 
 from tft_sparse.errors import Error
 from tft_sparse.output.manifest import Shard
@@ -14,6 +16,12 @@ from tft_sparse.records.specs import Spec, lists_as_ragged
 
 _BATCH_BYTES = 8 << 20
 _BATCH_ROWS = 16_384
+
+
+def check_shard_of(shard: Shard, features: Any) -> int:
+    """As `check_shard`, for a finished output's features. Gives the number of rows."""
+    check_shard(shard, parsing_spec(features))
+    return shard.rows
 
 
 def check_shard(shard: Shard, specs: Mapping[str, Spec]) -> None:
@@ -41,45 +49,6 @@ def check_shard(shard: Shard, specs: Mapping[str, Spec]) -> None:
         f"round trip failed: values of {names} in {shard.path} changed, or moved within their "
         "row or to another, after the transform gave them."
     )
-
-
-def check_rows_alone(together: Columns, alone: Callable[[int], Columns], most: int) -> int:
-    """Checks that up to `most` rows give the same result alone as in their batch; how many."""
-    values = values_of(together)
-    sizes = np.sum([lists.value_lengths().to_numpy() for lists in values.values()], axis=0)
-    sample = _sample(sizes, most)
-    for row in sample:
-        for name, lists in alone(row).items():
-            for key, single in lists.items():
-                in_batch = together[name][key][row].values
-                if not _same(in_batch, single[0].values):
-                    raise Error(
-                        f"round trip failed: output {name!r} depends on the rest of its batch, so "
-                        f"serving would disagree with the files. One row gives {_brief(in_batch)} "
-                        f"in its batch and {_brief(single[0].values)} alone. Use an analyzer for "
-                        "anything computed across rows. If the function is random on purpose, "
-                        "pass --no-batch-check (batch_check=False)."
-                    )
-    return len(sample)
-
-
-def _sample(sizes: np.ndarray, most: int) -> list[int]:
-    """The rows most likely to show a fault come first: shortest, last and longest."""
-    spread = np.linspace(0, len(sizes) - 1, most).astype(int).tolist()
-    rows = [int(sizes.argmin()), len(sizes) - 1, int(sizes.argmax()), *spread]
-    return list(dict.fromkeys(rows))[:most]
-
-
-def _same(first: pa.Array, second: pa.Array) -> bool:
-    if not pa.types.is_floating(first.type) or len(first) != len(second):
-        return first.equals(second)
-    # Vectorized and scalar kernels may round differently.
-    return np.allclose(first.to_numpy(), second.to_numpy(), rtol=1e-4, atol=1e-6, equal_nan=True)
-
-
-def _brief(values: pa.Array) -> str:
-    shown = ", ".join(repr(value)[:40] for value in values[:8].to_pylist())
-    return f"[{shown}, ...] ({len(values)} values)" if len(values) > 8 else f"[{shown}]"
 
 
 def _names(names: Iterable[str]) -> str:

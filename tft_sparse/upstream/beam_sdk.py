@@ -1,11 +1,21 @@
 """The private Beam names that this package relies on. Importing them needs no TensorFlow."""
 
 import argparse
+import contextlib
 import io
+import logging
+import threading
+import time
+from collections.abc import Iterator
 from typing import Any, cast
 
 import apache_beam as beam
+from apache_beam.io.filesystems import FileSystems
 from apache_beam.options import pipeline_options
+from apache_beam.options.value_provider import RuntimeValueProvider
+from apache_beam.runners.runner import PipelineState
+
+_POLL_SECONDS = 5
 
 
 def option_parser() -> argparse.ArgumentParser:
@@ -35,3 +45,83 @@ class MixedInputTransform(beam.PTransform):
 
     def _extract_input_pvalues(self, inputs: Any) -> tuple[Any, list[beam.PCollection]]:
         return inputs, self.collections(inputs)
+
+
+def file_system_options() -> pipeline_options.PipelineOptions | None:
+    return FileSystems._pipeline_options
+
+
+_borrowers = 0
+_restore = contextlib.ExitStack()
+_lock = threading.Lock()
+
+
+@contextlib.contextmanager
+def borrowed(options: pipeline_options.PipelineOptions) -> Iterator[None]:
+    """Sets Beam's options for file systems. The last of overlapping callers undoes that, and all
+    else that running a pipeline changes in its process.
+    """
+    global _borrowers
+    with _lock:
+        if not _borrowers:
+            _restore.callback(FileSystems.set_options, file_system_options())
+            before = RuntimeValueProvider.runtime_options, RuntimeValueProvider.experiments
+            for name, value in zip(("runtime_options", "experiments"), before, strict=True):
+                _restore.callback(setattr, RuntimeValueProvider, name, value)
+            # Beam calls logging.basicConfig. With this handler, logs go where they did before.
+            if not logging.root.handlers and logging.lastResort:
+                logging.root.addHandler(logging.lastResort)
+                _restore.callback(logging.root.removeHandler, logging.lastResort)
+        _borrowers += 1
+        FileSystems.set_options(options)
+    try:
+        yield
+    finally:
+        with _lock:
+            _borrowers -= 1
+            if not _borrowers:
+                _restore.close()
+
+
+def hold_while_running(pipeline: beam.Pipeline, held: contextlib.AbstractContextManager) -> None:
+    """Enters `held` when the pipeline is run, and leaves it once that run has ended.
+
+    Beam has no hook for either moment, so this wraps the two methods on their objects.
+    """
+    run, stack, lock = pipeline.run, contextlib.ExitStack(), threading.Lock()
+
+    def has_ended(result: Any) -> bool:
+        with lock:
+            if ended := PipelineState.is_terminal(result.state):
+                stack.close()
+        return ended
+
+    def watch(result: Any) -> None:
+        while not has_ended(result):
+            time.sleep(_POLL_SECONDS)
+
+    def run_holding(*arguments: Any, **keywords: Any) -> Any:
+        pipeline.run = run
+        with contextlib.ExitStack() as unless_launched:
+            unless_launched.enter_context(held)
+            result = run(*arguments, **keywords)
+            stack.push(unless_launched.pop_all())
+        wait = result.wait_until_finish
+
+        def wait_and_leave(*arguments: Any, **keywords: Any) -> Any:
+            try:
+                return wait(*arguments, **keywords)
+            finally:
+                has_ended(result)
+
+        if not has_ended(result):
+            result.wait_until_finish = wait_and_leave
+            threading.Thread(target=watch, args=[result], daemon=True).start()
+        return result
+
+    pipeline.run = run_holding
+
+
+def deferred(metadata: Any) -> list[beam.PCollection]:
+    """The collection that will hold a transform's metadata, if it is not known yet."""
+    return [metadata.deferred_metadata] if hasattr(metadata, "deferred_metadata") else []

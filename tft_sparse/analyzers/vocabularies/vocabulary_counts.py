@@ -72,11 +72,11 @@ class WriteVocabularies(tft_beam.experimental.PTransformAnalyzer):
         self.specs = list(specs)
 
     def paths(self, counts: beam.PCollection) -> beam.PCollection:
-        kept = counts | beam.GroupByKey() | beam.Values() | beam.Map(_merge_partition, self.specs)
+        kept = counts | beam.GroupByKey() | beam.Values() | beam.Map(merge_partition, self.specs)
         return (
             counts.pipeline
             | beam.Impulse()
-            | beam.Map(_write, beam.pvalue.AsIter(kept), self.specs, self.base_temp_dir)
+            | beam.Map(lambda _, *arguments: write_vocabularies(*arguments), beam.pvalue.AsIter(kept), self.specs, self.base_temp_dir)
         )
 
     def expand(self, counts: beam.PCollection) -> Any:
@@ -95,10 +95,24 @@ class _Count(beam.DoFn):
         self._weighted = weighted
 
     def start_bundle(self) -> None:
-        self._tables: list[list[pa.Table]] = [[] for _ in self._weighted]
-        self._pending_bytes = 0
+        self._counter = TokenCounter(self._weighted)
 
     def process(self, inputs: Sequence[Any]) -> Iterator[tuple[int, pa.RecordBatch]]:
+        return self._counter.add(inputs)
+
+    def finish_bundle(self) -> Iterator[Any]:
+        return map(GlobalWindows.windowed_value, self._counter.flush())
+
+
+class TokenCounter:
+    """Counts batches of analyzer inputs, and gives `(partition, counts)` pairs."""
+
+    def __init__(self, weighted: Sequence[bool]) -> None:
+        self._weighted = weighted
+        self._tables: list[list[pa.Table]] = [[] for _ in weighted]
+        self._pending_bytes = 0
+
+    def add(self, inputs: Sequence[Any]) -> Iterator[tuple[int, pa.RecordBatch]]:
         arrays = iter(inputs)
         for tables, weighted in zip(self._tables, self._weighted, strict=True):
             tokens = _tokens(next(arrays))
@@ -112,10 +126,10 @@ class _Count(beam.DoFn):
             if sum(tables[0].nbytes for tables in self._tables) > _HELD_BYTES:
                 yield from self._take_partitions()
 
-    def finish_bundle(self) -> Iterator[Any]:
+    def flush(self) -> Iterator[tuple[int, pa.RecordBatch]]:
         if any(self._tables):
             self._count_pending()
-            yield from map(GlobalWindows.windowed_value, self._take_partitions())
+            yield from self._take_partitions()
 
     def _count_pending(self) -> None:
         for tables in self._tables:
@@ -127,7 +141,7 @@ class _Count(beam.DoFn):
             table.add_column(0, "vocabulary", pa.repeat(np.int32(index), len(table)))
             for index, (table,) in enumerate(self._tables)
         ]
-        self.start_bundle()
+        self._tables = [[] for _ in self._weighted]
         counts = _one_batch(pa.concat_tables(map(_with_text_tokens, numbered)))
         hashes = arrow_tensors.fingerprints(arrow_tensors.to_vector(counts["token"]))
         partitions = (hashes % _PARTITIONS).astype(np.uint8)
@@ -166,7 +180,7 @@ def _one_batch(table: pa.Table) -> pa.RecordBatch:
     return pa.concat_batches(table.to_batches() or [pa.RecordBatch.from_pylist([], _COUNTS)])
 
 
-def _merge_partition(
+def merge_partition(
     batches: Iterable[pa.RecordBatch], specs: Sequence[VocabularySpec]
 ) -> pa.RecordBatch:
     """The counts of one partition's tokens that may still make their vocabulary."""
@@ -194,8 +208,8 @@ def _ranked(counts: pa.RecordBatch, specs: Sequence[VocabularySpec]) -> list[pa.
     return [counts[starts[i] : starts[i + 1]][: spec.top_k] for i, spec in enumerate(specs)]
 
 
-def _write(
-    _: bytes, kept: Iterable[pa.RecordBatch], specs: Sequence[VocabularySpec], folder: str
+def write_vocabularies(
+    kept: Iterable[pa.RecordBatch], specs: Sequence[VocabularySpec], folder: str
 ) -> list[str]:
     counts = _one_batch(pa.Table.from_batches(list(kept), _COUNTS))
     # A folder per attempt, so that neither a retry nor another analysis overwrites a file.
