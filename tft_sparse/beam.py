@@ -37,7 +37,9 @@ class ReadTable(beam.PTransform):
 
     def expand(self, start: Any) -> Any:
         parts = start | beam.Impulse() | "Plan" >> beam.FlatMap(self._reading.plan) | Spread()
-        read = parts | "Read" >> beam.FlatMap(self._reading.read).with_outputs("rejected", main="ok")
+        read = parts | "Read" >> beam.FlatMap(self._reading.read).with_outputs(
+            "rejected", main="ok"
+        )
         return read.ok, own_pipeline.TableConfig(self._reading, read.rejected)
 
 
@@ -61,7 +63,9 @@ class WriteTFRecords(beam_sdk.MixedInputTransform):
             pass  # Refuses a folder that is in the way before any work is done.
 
     def collections(self, inputs: Any) -> list[beam.PCollection]:
-        if not (isinstance(inputs[0], tuple) and isinstance(inputs[0][1], own_pipeline.TableConfig)):
+        if not (
+            isinstance(inputs[0], tuple) and isinstance(inputs[0][1], own_pipeline.TableConfig)
+        ):
             raise Error(
                 "WriteTFRecords takes (dataset, transform_fn): the dataset as ReadTable gives it, "
                 "not yet transformed, and the result of AnalyzeDataset or ReadTransformFn."

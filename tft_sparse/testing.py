@@ -30,7 +30,9 @@ def transform(
     """
     with tempfile.TemporaryDirectory(prefix="tft_sparse-") as output:
         options.setdefault("allow_empty", True)
-        manifest, _ = launch(Job.from_keywords(list(rows), output, preprocessing_fn, **options), Loop())
+        manifest, _ = launch(
+            Job.from_keywords(list(rows), output, preprocessing_fn, **options), Loop()
+        )
         from tft_sparse.records.python_rows import output_rows  # The job has loaded TensorFlow.
 
         return list(output_rows(output, manifest))

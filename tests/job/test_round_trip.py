@@ -5,8 +5,8 @@ import tensorflow as tf
 
 import tft_sparse as tfs
 from tests.job.jobs import rows_of, run
-from tft_sparse.transform.transformer import Transformer
 from tft_sparse.records import shards
+from tft_sparse.transform.transformer import Transformer
 
 TABLE = {
     "items": [[1, 2, 3], [4, 5], [], [6]],

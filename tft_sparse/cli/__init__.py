@@ -15,7 +15,7 @@ from tft_sparse.errors import Error
 from tft_sparse.job.options import FitOptions, Job, WriteOptions
 from tft_sparse.job.splits import SplitOptions
 from tft_sparse.tables.options import ReadOptions
-from tft_sparse.transform.user_function import is_users
+from tft_sparse.transform.user_modules import is_users
 
 
 def main(argv: Sequence[str] | None = None) -> int:

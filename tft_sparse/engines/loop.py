@@ -4,8 +4,8 @@ import collections
 from collections.abc import Sequence
 from typing import Any
 
-from tft_sparse.engines.staged_steps import with_staged_beam_steps
 from tft_sparse.engines.passes import Engine, Pass
+from tft_sparse.engines.staged_steps import with_staged_beam_steps
 
 
 class Loop(Engine):

@@ -57,7 +57,7 @@ def _run(steps: Any, paths: list[str]) -> list[tuple[int, Any]]:
         return pickle.loads(files.read(result))
 
 
-def _values(path: str) -> Iterator[Any]:
+def _values(path: str) -> Any:
     with files.open_read(path) as staged:
         while (value := pickle.load(staged)) is not None:
             yield value

@@ -94,8 +94,7 @@ def launch(
         earlier = None if job.transform is None else read_manifest(str(job.transform))
         with concurrent.futures.ThreadPoolExecutor(1) as pool:
             # Inferring a schema and importing TensorFlow each take seconds, and a core apiece.
-            opening = pool.submit(_open_table, job, earlier)
-            cleanup.callback(lambda: opening.exception() or opening.result().__exit__())
+            opening = pool.submit(lambda: cleanup.enter_context(_open_table(job, earlier)))
             with contextlib.suppress(TimeoutError):
                 opening.result(timeout=0.5)  # Long enough to report a missing file at once.
             load("tft_sparse.job.fit")
@@ -130,6 +129,7 @@ def _run_passes(
         function = job.preprocessing_fn or dict
         if isinstance(function, str):
             function = user_function.load(*user_function.locate(function))
+        function = user_function.with_config(function, job.custom_config)
         passes = fit.passes(source, function, folder.staging, FitOptions.of(job))
     contents = publishing.Contents(
         job.input if isinstance(job.input, str) else type(job.input).__name__,

@@ -45,13 +45,15 @@ class Reading:
     def plan(self, _: bytes) -> Iterator[tuple[int, Any]]:
         return enumerate(self.source.parts(list(self.source.table.features)))
 
-    def read(self, part: Any) -> Iterator[Any]:
+    def read(self, part: Any) -> Any:
         with keywords_in_errors():
             for rows in self.source.chunks(part, "reading"):
                 if len(rows.batch):
                     yield rows.batch
                 if rows.rejected:
-                    rejected = dataclasses.replace(rows, batch=rows.batch.filter([False] * len(rows.batch)))
+                    rejected = dataclasses.replace(
+                        rows, batch=rows.batch.filter([False] * len(rows.batch))
+                    )
                     yield beam.pvalue.TaggedOutput("rejected", rejected)
 
 
@@ -63,7 +65,10 @@ class TableConfig(TensorAdapterConfig):
         features = reading.source.table.features.items()
         super().__init__(
             pa.schema({name: feature.arrow_type for name, feature in features}),
-            {n: schema_pb2.TensorRepresentation(**tensor_representation(n, f)) for n, f in features},
+            {
+                n: schema_pb2.TensorRepresentation(**tensor_representation(n, f))
+                for n, f in features
+            },
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -106,9 +111,11 @@ class WriteBundle(beam.DoFn):
     def process(self, rows: Any, fitted: Any) -> None:
         with keywords_in_errors():
             self._writer = self._writer or self._last.writer(fitted, place=0)
-            self._writer.write([rows if isinstance(rows, tables.FeatureRows) else tables.FeatureRows(rows)])
+            self._writer.write(
+                [rows if isinstance(rows, tables.FeatureRows) else tables.FeatureRows(rows)]
+            )
 
-    def finish_bundle(self) -> Iterator[Any]:
+    def finish_bundle(self) -> Any:
         if self._writer is not None:
             self._writer.close()
             yield GlobalWindows.windowed_value(self._writer.written)

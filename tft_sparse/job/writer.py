@@ -2,12 +2,12 @@
 
 import collections
 import concurrent.futures
-import itertools
-import json
-import uuid
 import contextlib
 import dataclasses
 import functools
+import itertools
+import json
+import uuid
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, BinaryIO, Self
 
@@ -18,8 +18,8 @@ from tft_sparse.job.options import WriteOptions
 from tft_sparse.output.manifest import File, Shard
 from tft_sparse.output.report.tally import Tally
 from tft_sparse.records import batch_check, columns, round_trip, shards
-from tft_sparse.tables.batches import FeatureRows
 from tft_sparse.storage import files
+from tft_sparse.tables.batches import FeatureRows
 from tft_sparse.transform.transformer import Transformer
 
 

@@ -48,7 +48,9 @@ def _compare(apart: Columns, together: Columns, rows: list[int]) -> None:
     for name, stored in apart.items():
         for key, lists in stored.items():
             if not _same(in_batch := together[name][key].take(places), lists):
-                at = next(i for i in range(len(rows)) if not _same(in_batch[i : i + 1], lists[i : i + 1]))
+                at = next(
+                    i for i in range(len(rows)) if not _same(in_batch[i : i + 1], lists[i : i + 1])
+                )
                 raise Error(
                     f"round trip failed: output {name!r} depends on the rest of its batch, so "
                     f"serving would disagree with the files. One row gives {_brief(in_batch[at])} "

@@ -13,12 +13,16 @@ from tft_sparse.schema.features import Feature
 from tft_sparse.storage import files
 
 
-def output_rows(output: str, manifest: Manifest, brief_floats: bool = False) -> Iterator[dict[str, Any]]:
+def output_rows(
+    output: str, manifest: Manifest, brief_floats: bool = False
+) -> Iterator[dict[str, Any]]:
     for shard in manifest.shards:
         yield from shard_rows(files.join(output, shard.path), manifest.features, brief_floats)
 
 
-def shard_rows(path: str, features: dict[str, Feature], brief_floats: bool = False) -> Iterator[dict[str, Any]]:
+def shard_rows(
+    path: str, features: dict[str, Feature], brief_floats: bool = False
+) -> Iterator[dict[str, Any]]:
     """Strings come as `str` where they are UTF-8, else as `bytes`.
 
     With `brief_floats`, floats are NumPy's float32, which prints 0.2 and not 0.20000000298023224.
@@ -26,7 +30,9 @@ def shard_rows(path: str, features: dict[str, Feature], brief_floats: bool = Fal
     for _, tensors in parsing.read_shard(path, parsing_spec(features), batch_size=256):
         columns = [_rows(tensors[name], feature) for name, feature in features.items()]
         if brief_floats:
-            columns = tf.nest.map_structure(lambda x: np.float32(x) if type(x) is float else x, columns)
+            columns = tf.nest.map_structure(
+                lambda x: np.float32(x) if type(x) is float else x, columns
+            )
         for row in zip(*columns, strict=True):
             yield dict(zip(features, row, strict=True))
 

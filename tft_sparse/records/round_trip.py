@@ -1,18 +1,15 @@
 """The check that what was written is what the transform gave."""
 
-from collections.abc import Callable, Iterable, Mapping
-
-import numpy as np
-import pyarrow as pa
+from collections.abc import Iterable, Mapping
 from typing import Any
+
 import tensorflow as tf
-from tft_sparse.records.specs import parsing_spec
 
 from tft_sparse.errors import Error
 from tft_sparse.output.manifest import Shard
 from tft_sparse.records import digests, parsing
-from tft_sparse.records.columns import Columns, to_columns, values_of
-from tft_sparse.records.specs import Spec, lists_as_ragged
+from tft_sparse.records.columns import to_columns
+from tft_sparse.records.specs import Spec, lists_as_ragged, parsing_spec
 
 _BATCH_BYTES = 8 << 20
 _BATCH_ROWS = 16_384

@@ -46,7 +46,7 @@ class _RunPass(beam.PTransform):
         )
         if (steps := self._pass.beam_steps()) is not None:
             pairs, for_beam = pairs | beam.Partition(lambda pair, _: int(pair[0] == FOR_BEAM), 2)
-        merged = pairs | beam.GroupByKey() | "Merge" >> beam.MapTuple(_merge, each)
+        merged = pairs | beam.GroupByKey() | "Merge" >> beam.Map(_merge, each)
         if steps is not None:
             merged = (merged, for_beam | beam.Values() | steps) | beam.Flatten()
         return once | "Finish" >> beam.Map(_finish, each, beam.pvalue.AsIter(merged), *earlier)
@@ -60,7 +60,8 @@ def _map(part: Any, each: Any, *earlier: Any) -> Iterable[tuple[int, Any]]:
     return each.map(part, earlier)
 
 
-def _merge(key: Any, values: Any, each: Any) -> Any:
+def _merge(group: Any, each: Any) -> Any:
+    key, values = group
     return key, each.merge(key, values)
 
 
