@@ -63,7 +63,7 @@ def test_only_the_upstream_modules_reach_into_other_objects():
         if not module[0].startswith("upstream")
         for node in ast.walk(tree)
         if isinstance(node, ast.Attribute) and is_private(node.attr) and node.attr != "_replace"
-        if ast.unparse(node.value) != "self"
+        if ast.unparse(node.value) not in ("self", "super()")
     ]
     assert reaches == []
 

@@ -7,6 +7,7 @@ import socket
 from unittest import mock
 
 import pytest
+from apache_beam.options import pipeline_options
 from apache_beam.runners.dataflow.dataflow_runner import DataflowPipelineResult, DataflowRunner
 
 from tests.clusters.jobs import arguments
@@ -63,8 +64,13 @@ def test_a_launcher_that_stops_cancels_the_job_whose_page_it_showed(
 ):
     launched = mock.create_autospec(DataflowPipelineResult, instance=True)
     launched.wait_until_finish.side_effect, launched.job_id.return_value = stop, "job-1"
-    monkeypatch.setattr(DataflowRunner, "run_pipeline", lambda *_: launched)
-    options.remove("--dry_run=true")
+
+    def launch(*_):
+        # Until here it is a dry run, or Beam would look at the bucket while checking its options.
+        engine.options.view_as(pipeline_options.TestOptions).dry_run = False
+        return launched
+
+    monkeypatch.setattr(DataflowRunner, "run_pipeline", launch)
     with pytest.raises(stop), open_engine(options) as engine:
         engine.run([Once("Nothing", len)], str(tmp_path))
     launched.cancel.assert_called_once()
