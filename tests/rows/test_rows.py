@@ -51,7 +51,7 @@ def test_the_check_on_an_analyzers_input_survives_the_graph_optimizer():
 
 def test_a_chain_of_mappers_checks_alignment_once():
     graph = trace(lambda x: tfs.lengths(tfs.unique(tfs.pad(x, 2))) + tfs.lengths(x), sparse([[1]]))
-    assert [op.type for op in graph.graph.get_operations()].count("StringToNumber") == 1
+    assert [op.type for op in graph.graph.get_operations()].count("MapDefun") == 1
 
 
 def test_a_check_runs_only_for_the_outputs_that_need_it():

@@ -80,7 +80,17 @@ def fail_if(
     text = tf.strings.join(pieces)
     if tf.executing_eagerly():
         raise _FailedEagerly(None, None, text.numpy()[0].decode(errors="replace"))
-    return lineage.declare(tf.reduce_sum(tf.strings.to_number(text, tf.int64), axis=0), "zero")
+    # MapDefun is stateless and never inlined, and calls its function for each message, if any.
+    assertion = _assertion()
+    assertion.add_to_graph(tf.compat.v1.get_default_graph())
+    (zeros,) = tf.raw_ops.MapDefun(
+        arguments=[text],
+        captured_inputs=[],
+        output_types=[tf.int64],
+        output_shapes=[[]],
+        f=assertion,
+    )
+    return lineage.declare(tf.reduce_sum(zeros, axis=0), "zero")
 
 
 def passed() -> tf.Tensor:
@@ -103,6 +113,19 @@ def message_of(error: tf.errors.OpError) -> str | None:
     found = _IN_GRAPH.search(error.message)
     # Assert escapes its text as a string literal.
     return found and (found[2] or ast.literal_eval(f'"{found[1]}"'))
+
+
+@functools.cache
+def _assertion() -> tf.types.experimental.ConcreteFunction:
+    """A graph function that always fails, with its argument as the message."""
+
+    def tfs_check(message: tf.Tensor) -> tf.Tensor:
+        with tf.control_dependencies([tf.raw_ops.Assert(condition=False, data=[message])]):
+            return tf.identity(tf.constant(0, tf.int64))
+
+    with tf.init_scope():
+        function = tf.function(tfs_check, autograph=False)
+        return function.get_concrete_function(tf.TensorSpec([], tf.string))
 
 
 refuse, after = fail_if, after_check
