@@ -9,10 +9,10 @@ import apache_beam as beam
 import pytest
 from apache_beam.io.aws import s3io
 
-from tft_sparse.upstream import beam_sdk, tft_analyzers, tft_graphs
+from tft_sparse.upstream import beam_files, beam_sdk, tft_analyzers, tft_graphs
 
 
-@pytest.mark.parametrize("module", [beam_sdk, tft_analyzers, tft_graphs])
+@pytest.mark.parametrize("module", [beam_files, beam_sdk, tft_analyzers, tft_graphs])
 def test_every_name_taken_from_a_module_is_still_there(module):
     nodes = ast.walk(ast.parse(inspect.getsource(module)))
     dotted = {ast.unparse(node) for node in nodes if isinstance(node, ast.Attribute)}
@@ -25,5 +25,4 @@ def test_every_name_taken_from_a_module_is_still_there(module):
 
 def test_the_private_methods_are_still_there():
     assert callable(beam.PTransform._extract_input_pvalues)
-    assert callable(s3io.S3Uploader._write_to_s3)
     assert "--direct_num_workers" in beam_sdk.option_parser().format_usage()

@@ -33,6 +33,7 @@ def take_over(verbose: bool) -> None:
             logger.setLevel(logging.CRITICAL)
             # These libraries reset their own levels as they load.
             logger.addFilter(lambda record: record.levelno >= logging.CRITICAL)
+        logging.getLogger("tft_sparse").setLevel(logging.WARNING)
 
 
 def load_tensorflow(module: str = "tensorflow") -> None:

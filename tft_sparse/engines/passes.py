@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 Earlier = Sequence[Any]
 """The result of each earlier pass of the run, in order."""
@@ -73,6 +73,13 @@ class Wrapped(Pass):
         return self.inner.plan(earlier)
 
 
+class StagedInput(NamedTuple):
+    """A table as Parquet files in one folder, which may hold others."""
+
+    folder: str
+    paths: frozenset[str]
+
+
 class Engine(abc.ABC):
     """Spreads passes over workers, and knows nothing of what they do."""
 
@@ -88,6 +95,10 @@ class Engine(abc.ABC):
 
     def require_reachable(self, *paths: str) -> None:  # noqa: B027
         """Refuses paths that the workers are known not to see."""
+
+    def stage(self, input: Any, scratch: str) -> StagedInput | None:
+        """Writes an INPUT that only this engine can read to files. None for any other INPUT."""
+        return None
 
     def for_whole_tables(self) -> "Engine":
         """The engine for passes that shuffle every row, which one machine must spill to disk."""

@@ -9,7 +9,7 @@ import json
 import sys
 import threading
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
 from tft_sparse.engines.passes import Earlier, Wrapped
@@ -17,6 +17,7 @@ from tft_sparse.errors import Error
 from tft_sparse.storage import files
 
 _running: dict[str, "Progress"] = {}
+_counters: dict[str, Callable[[int], None]] = {}
 
 
 class Progress:
@@ -83,6 +84,18 @@ def advance(scratch: str, step: str, rows: int) -> None:
     """Counts rows; raises once the run has failed or been interrupted."""
     if progress := _running.get(scratch):
         progress.advance(step, rows)
+    elif count := _counters.get(scratch):
+        count(rows)
+
+
+@contextlib.contextmanager
+def counting(scratch: str, count: Callable[[int], None]) -> Iterator[None]:
+    """In a worker process, hands rows to an engine that has its own way to tell the launcher."""
+    _counters[scratch] = count
+    try:
+        yield
+    finally:
+        del _counters[scratch]
 
 
 class Watched(Wrapped):

@@ -89,6 +89,7 @@ class Job(WriteOptions, FitOptions, SplitOptions, ReadOptions):
     )
     _: KW_ONLY
     beam_args: Sequence[str] = ()
+    spark: Any = None
     verbose: bool = field(default=False, metadata=flag(None, "show logs and tracebacks"))
 
     def __post_init__(self) -> None:

@@ -93,6 +93,8 @@ class Writing:
 
     def publish(self, fitted: Any, written: Iterable[Any]) -> str:
         with keywords_in_errors(), OutputFolder(*self._folder) as folder:
+            if folder.recovered:  # This is a retry, and entering has finished the first attempt.
+                return folder.path
             prepared = self.last.finish(enumerate(written), [fitted])
             self.last.source.table.check_unchanged()
             publishing.commit(folder, prepared)

@@ -28,15 +28,6 @@ def option_parser() -> argparse.ArgumentParser:
     return parser
 
 
-class S3Writer(io.BufferedWriter):
-    """Beam uploads an empty file, such as an empty vocabulary, in no parts, which S3 refuses."""
-
-    def close(self) -> None:
-        if not self.closed and self.tell() == 0:
-            cast(Any, self.raw)._uploader._write_to_s3(b"")
-        super().close()
-
-
 class MixedInputTransform(beam.PTransform):
     """A step whose input holds other things beside collections, as TFT's datasets do."""
 
