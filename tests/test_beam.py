@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import apache_beam as beam
@@ -74,3 +75,47 @@ def test_transformed_data_is_refused_with_the_right_form(tmp_path):
     dataset = pipeline | tfs.beam.ReadTable(write_parquet(tmp_path, TABLE))
     with pytest.raises(tfs.Error, match=r"takes \(dataset, transform_fn\)"):
         dataset | tfs.beam.WriteTFRecords(tmp_path / "out")
+
+
+def test_its_output_has_the_vocabularies_ids(output):
+    assert tfs.load_vocabulary(output, "ids").tokens == [None, None, "a", "b"]
+    (batch,) = tfs.load_dataset(output, batch_size=3, features="ids", lists="dense")
+    assert batch["ids"].numpy().tolist() == [row["ids"] for row in EXPECTED]
+
+
+def write(pipeline, source, transform, output, step=lambda batch: batch, read=(), **options):
+    batches, config = pipeline | tfs.beam.ReadTable(source, **dict(read))
+    transform_fn = pipeline | tft_beam.ReadTransformFn(str(transform))
+    dataset = (batches | beam.Map(step), config)
+    (dataset, transform_fn) | tfs.beam.WriteTFRecords(output, **options)
+
+
+def test_the_output_is_claimed_for_as_long_as_the_pipeline_runs(output, tmp_path):
+    source, target = write_parquet(tmp_path, TABLE), tmp_path / "out"
+
+    def rival(batch):
+        with pytest.raises(tfs.Error, match="Another run is writing"):
+            tfs.run(source, target, overwrite=True)
+        return batch
+
+    with pytest.raises(ZeroDivisionError), beam.Pipeline(FnApiRunner()) as pipeline:
+        write(pipeline, source, output, target, lambda _: 1 / 0)
+    assert not target.exists()
+    with beam.Pipeline(FnApiRunner()) as pipeline:
+        write(pipeline, source, output, target, rival)
+    assert rows_of(target) == EXPECTED
+
+
+def test_it_splits_and_sets_rows_aside_as_the_job_does(tmp_path):
+    lines = [json.dumps({"user": "none" if n == 7 else n}) for n in range(40)]
+    (source := tmp_path / "rows.jsonl").write_text("\n".join(lines))
+    splits = {"split": "train=3,eval=1", "split_key": "user"}
+    by_job = tfs.run(source, tmp_path / "job", max_bad_rows=1, **splits)
+    with beam.Pipeline(FnApiRunner()) as p:
+        write(p, source, tmp_path / "job", tmp_path / "out", read={"max_bad_rows": 1}, **splits)
+    by_steps = verify(tmp_path / "out")
+    assert (by_steps.row_counts, by_steps.rows_rejected) == (by_job.row_counts, 1)
+    for split in ("train", "eval"):
+        assert rows_of(tmp_path / "out", split) == rows_of(tmp_path / "job", split)
+    (rejected,) = (tmp_path / "out/rejected").iterdir()
+    assert json.loads(rejected.read_text())["row"] == 8

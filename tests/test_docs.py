@@ -1,6 +1,7 @@
 """Runs the manual: each page's `python` blocks in order, those with `>>>` as doctests."""
 
 import doctest
+import inspect
 import pathlib
 import re
 import shlex
@@ -10,6 +11,7 @@ import pytest
 
 import tft_sparse as tfs
 from tft_sparse import cli
+from tft_sparse.job.options import Job
 
 ROOT = pathlib.Path(__file__).parents[1]
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -54,7 +56,24 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_public_name_and_option_is_documented():
+    """A name counts only as code: a call, or a span of its own. Prose has "add" and "get" too."""
     manual = "".join(page.read_text() for page in PAGES.values())
-    names = [*tfs.__all__, *tfs.coo.__all__, *tfs.beam.__all__]
-    options = re.findall(r"--[\w-]+", cli.parsers()[1]["run"].format_help())
-    assert [word for word in names + options if not re.search(rf"[`. ]{word}\b", manual)] == []
+    names = [*tfs.__all__, *(f"coo.{name}" for name in tfs.coo.__all__), *tfs.beam.__all__]
+    code = r"(`|\btfs\.){}(`|\(|\.\w)"
+    assert [name for name in names if not re.search(code.format(re.escape(name)), manual)] == []
+    flags = [flag.name for flag in Job.flags().values()]
+    assert [flag for flag in flags if not re.search(rf"`{flag}[ `]", manual)] == []
+
+
+def test_every_public_function_shows_its_arguments_its_result_and_an_example():
+    modules = {"": tfs, "coo.": tfs.coo}
+    public = {f"{at}{n}": getattr(m, n) for at, m in modules.items() for n in m.__all__}
+    public["testing.transform"] = tfs.testing.transform
+    lacking = [
+        (name, part)
+        for name, function in public.items()
+        if inspect.isfunction(function)
+        for part in ("Args:", "Returns:", ">>> ")
+        if part not in (function.__doc__ or "")
+    ]
+    assert lacking == []

@@ -1,5 +1,6 @@
 """The job's steps as PTransforms, for pipelines of your own. They mix with `tft_beam`'s."""
 
+import dataclasses
 import os
 from typing import Any
 
@@ -59,8 +60,10 @@ class WriteTFRecords(beam_sdk.MixedInputTransform):
         super().__init__()
         self._options = given = own_pipeline.WritingOptions.from_keywords(**options)
         self._output = checked_path(output, "`output`")
-        with OutputFolder(self._output, given.overwrite, given.splits.names):
-            pass  # Refuses a folder that is in the way before any work is done.
+        with OutputFolder(self._output, given.overwrite, given.splits.names) as folder:
+            # Entering refuses a folder that is in the way, and finishes a commit that was cut.
+            if folder.recovered:
+                self._options = dataclasses.replace(given, overwrite=True)
 
     def collections(self, inputs: Any) -> list[beam.PCollection]:
         if not (

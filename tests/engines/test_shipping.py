@@ -19,4 +19,4 @@ def test_pip_installs_the_wheel_with_every_module_and_the_requirements(tmp_path)
     (installed,) = importlib.metadata.distributions(path=[str(target)])
     assert installed.version == tft_sparse.__version__
     assert any(line.startswith("tensorflow-transform") for line in installed.requires)
-    assert not any(line.startswith("pytest") for line in installed.requires)
+    assert (target / "tft_sparse/__init__.pyi").exists()

@@ -1,8 +1,10 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
+import termios
 
 import pytest
 
@@ -99,17 +101,18 @@ def test_a_mistake_gives_a_few_lines_and_leaves_nothing(cli, tmp_path, line, exp
 
 def test_a_terminal_shows_progress_and_no_noise(cli):
     screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 80))
     environment = {name: v for name, v in os.environ.items() if not name.startswith("TF_")}
     command = [sys.executable, "-m", "tft_sparse", *RUN.split()]
     subprocess.run(command, stdout=subprocess.DEVNULL, stderr=terminal, env=environment, check=True)
     shown = os.read(screen, 1 << 16).decode()
-    assert "analyzing: 2" in shown
+    assert re.search(r"analyzing: .*2/2", shown)
     assert "\n" not in shown
 
 
 def test_help_imports_nothing_heavy():
-    heavy = {"tensorflow", "apache_beam", "pyarrow"}
-    code = f"import sys, tft_sparse.cli; print({heavy} & set(sys.modules))"
+    heavy = {"tensorflow", "apache_beam", "pyarrow", "pydantic", "duckdb", "numpy"}
+    code = f"import sys, tft_sparse.cli; tft_sparse.cli.parsers(); print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"set()"
 
 

@@ -140,13 +140,29 @@ def test_an_input_that_changes_between_the_passes_stops_the_job(tmp_path):
 
 
 def test_a_local_run_opens_no_socket(tmp_path, monkeypatch):
-    def refuse(*arguments, **keywords):
-        pytest.fail("a socket was opened")
-
+    opened = []
     for name in ("socket.socket.connect", "socket.socket.bind", "grpc.server"):
-        monkeypatch.setattr(name, refuse)
-    assert socket.socket.bind is refuse
+        monkeypatch.setattr(name, lambda *_, name=name, **__: opened.append(name))
     assert len(rows_of(run(tmp_path, TABLE, function, beam_args=["--runner=DirectRunner"]))) == ROWS
+    assert opened == []
+
+
+def test_no_rows_is_an_error_that_leaves_the_earlier_output(tmp_path):
+    (source := tmp_path / "rows.csv").write_text("user,n\nu1,1\n")
+    earlier = tfs.run(source, tmp_path / "out")
+    source.write_text("user,n\n")
+    with pytest.raises(tfs.Error, match=r"gives no rows.*allow_empty=True"):
+        tfs.run(source, tmp_path / "out", overwrite=True)
+    assert verify(tmp_path / "out") == earlier
+
+
+def test_rejecting_every_row_or_leaving_a_split_empty_is_an_error(tmp_path):
+    (schema := tmp_path / "schema.json").write_text('[{"name": "n", "type": "INTEGER"}]')
+    options = {"schema": schema, "max_bad_rows": 5, "allow_empty": False}
+    with pytest.raises(tfs.Error, match="All 2 rows break the schema"):
+        tfs.testing.transform(dict, [{"n": "one"}, {"n": "two"}], **options)
+    with pytest.raises(tfs.Error, match="The split 'eval' gets none of the 2 rows"):
+        tfs.testing.transform(dict, [{"n": 1}, {"n": 2}], split="train=1e9,eval=1", **options)
 
 
 @pytest.mark.parametrize(
@@ -159,6 +175,12 @@ def test_a_local_run_opens_no_socket(tmp_path, monkeypatch):
         ({"split_key": "user"}, "needs `split`"),
         ({"split": "a=1,b=1", "split_key": "usr"}, "no column 'usr'"),
         ({"compression": "zip"}, "one of gzip"),
+        ({"shard_sise": 1}, "no option 'shard_sise'. Did you mean 'shard_size'"),
+        ({"max_bad_rows": "many"}, "`max_bad_rows` takes a whole number"),
+        ({"columns": 5}, "`columns` takes names"),
+        ({"transform": 5}, "`transform` takes the path"),
+        ({"beam_args": "--runner=DirectRunner"}, "is a list"),
+        ({"spark": "local"}, "must be a SparkSession"),
         ({"shard_size": 0}, "above 0"),
         ({"transform": "elsewhere"}, "not a finished output"),
         ({"beam_args": ["--runner=DaskRunner"]}, "DaskRunner"),

@@ -127,3 +127,19 @@ def test_a_random_function_needs_the_batch_check_off(tmp_path):
     with pytest.raises(tfs.Error, match="pass batch_check=False"):
         run(tmp_path, TABLE, noisy)
     assert len(rows_of(run(tmp_path, TABLE, noisy, batch_check=False))) == 4
+
+
+def centred(x):
+    return x.with_values(x.values - tf.reduce_mean(x.values))
+
+
+@pytest.mark.parametrize("early", [[], [5.0]], ids=["empty", "constant"])
+@pytest.mark.parametrize(
+    "function", [centred, centred_on_the_batch, lambda x: tfs.to_dense(centred(x), 2)]
+)
+def test_the_batch_check_reaches_past_dull_early_rows(monkeypatch, early, function):
+    monkeypatch.setattr("tft_sparse.schema.limits.BATCH_ROWS", 50)
+    late = [[float(row)] if row % 10 == 3 else [] for row in range(50)]
+    rows = [{"v": v, "other": [1, 2, 3]} for v in [early] * 200 + late]
+    with pytest.raises(tfs.Error, match="'y' depends on the rest of its batch"):
+        tfs.testing.transform(lambda x: {"y": function(x["v"]), "other": x["other"]}, rows)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, ParamSpec
 
 from tft_sparse import tables
-from tft_sparse.engines.passes import Engine
+from tft_sparse.engines.passes import Engine, StagedInput
 from tft_sparse.engines.progress import Progress
 from tft_sparse.job.options import Job
 from tft_sparse.options import keywords_in_errors
@@ -39,6 +39,7 @@ def _taking(options: Callable[Parameters, Job]) -> Callable[Parameters, Manifest
             preprocessing_fn: The function to fit, or `FILE.py[:NAME]`. Without it or `transform`,
                 the columns are written as they are.
             beam_args: Beam's options, such as `["--direct_num_workers=4"]`.
+            spark: A SparkSession to run on. A Spark DataFrame as `input` brings its own.
 
         Returns:
             The output's manifest.
@@ -83,18 +84,19 @@ def launch(
         def chosen_engine() -> Engine:
             from tft_sparse.engines.choosing import open_engine
 
-            chosen = cleanup.enter_context(open_engine(job.beam_args))
+            chosen = cleanup.enter_context(open_engine(job.beam_args, job.spark, job.verbose))
             chosen.require_reachable(*(p for p in (job.input, job.output) if isinstance(p, str)))
             return engine or chosen
 
         # Beam's options may hold a file system's address. Without any, its import can wait.
-        early = chosen_engine() if job.beam_args else None
+        early = chosen_engine() if job.beam_args or job.spark else None
         folder = cleanup.enter_context(OutputFolder(job.output, job.overwrite, job.splits.names))
         progress = cleanup.enter_context(Progress(folder.staging))
         earlier = None if job.transform is None else read_manifest(str(job.transform))
+        staged = early.stage(job.input, folder.staging) if early else None
         with concurrent.futures.ThreadPoolExecutor(1) as pool:
             # Inferring a schema and importing TensorFlow each take seconds, and a core apiece.
-            opening = pool.submit(lambda: cleanup.enter_context(_open_table(job, earlier)))
+            opening = pool.submit(lambda: cleanup.enter_context(_open_table(job, earlier, staged)))
             with contextlib.suppress(TimeoutError):
                 opening.result(timeout=0.5)  # Long enough to report a missing file at once.
             load("tft_sparse.job.fit")
@@ -108,11 +110,15 @@ def launch(
         return _run_passes(job, source, earlier, running, folder)
 
 
-def _open_table(job: Job, earlier: Manifest | None) -> "tables.Table":
+def _open_table(job: Job, earlier: Manifest | None, staged: StagedInput | None) -> "tables.Table":
     options = tables.ReadOptions.of(job)
     if isinstance(job.input, list):
         return tables.table_from_rows(job.input, options)
     fitted = earlier.input_schema if earlier else None
+    if staged:
+        return tables.open_table(
+            staged.folder, options, fitted=fitted, exclude=lambda path: path not in staged.paths
+        )
     return tables.open_table(job.input, options, fitted=fitted, exclude=written_by_us(job.output))
 
 

@@ -97,6 +97,8 @@ class Job(WriteOptions, FitOptions, SplitOptions, ReadOptions):
         self.settle("output", checked_path(self.output, "OUTPUT"))
         if isinstance(self.input, os.PathLike):
             self.settle("input", os.fspath(self.input))
+        if self.spark is None and type(self.input).__module__.startswith("pyspark.sql"):
+            self.settle("spark", self.input.sparkSession)
         if isinstance(self.preprocessing_fn, os.PathLike):
             self.settle("preprocessing_fn", os.fspath(self.preprocessing_fn))
         if not (isinstance(self.preprocessing_fn, str | None) or callable(self.preprocessing_fn)):
