@@ -41,7 +41,10 @@ def test_flags_and_keywords_make_the_same_job():
         ("with --fill a.b=0; or", 'with fill={"a.b": 0}; or'),
         ("--decimal point or --decimal comma.", 'decimal="point" or decimal="comma".'),
         ("--schema can settle it", "`schema` can settle it"),
-        ("such as --encoding cp1252 or --quote none.", 'such as encoding="cp1252" or quote="none".'),
+        (
+            "such as --encoding cp1252 or --quote none.",
+            'such as encoding="cp1252" or quote="none".',
+        ),
         ("--split-key needs --split, as", "`split_key` needs `split`, as"),
         ("give --schema --columns A,B", 'give `schema` columns="A,B"'),
         ("Did you mean --direct_num_workers?", "Did you mean --direct_num_workers?"),

@@ -7,7 +7,6 @@ import types
 
 import apache_beam as beam
 import pytest
-from apache_beam.io.aws import s3io
 
 from tft_sparse.upstream import beam_files, beam_sdk, tft_analyzers, tft_graphs
 

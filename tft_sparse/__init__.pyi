@@ -15,40 +15,35 @@ from .job.launcher import run as run
 from .loading.dataset import load_dataset as load_dataset
 from .loading.transform import load_transform as load_transform
 from .loading.vocabulary import load_vocabulary as load_vocabulary
-from .mappers.arithmetic import (
+from .mappers import (
     add as add,
-    divide as divide,
-    map_values as map_values,
-    multiply as multiply,
-    subtract as subtract,
-)
-from .mappers.layout import (
-    from_dense as from_dense,
-    left_align as left_align,
-    lengths as lengths,
-    mask as mask,
-    pad as pad,
-    to_dense as to_dense,
-    to_ragged as to_ragged,
-    to_sparse as to_sparse,
-    truncate as truncate,
-)
-from .mappers.lists import (
     boolean_mask as boolean_mask,
     concat as concat,
-    flatten as flatten,
-    sort as sort,
-    unique as unique,
-)
-from .mappers.reductions import (
     contains as contains,
+    divide as divide,
     fill_missing as fill_missing,
+    flatten as flatten,
+    from_dense as from_dense,
     get as get,
+    left_align as left_align,
+    lengths as lengths,
+    map_values as map_values,
+    mask as mask,
+    multiply as multiply,
+    ngrams as ngrams,
+    pad as pad,
     reduce_max as reduce_max,
     reduce_mean as reduce_mean,
     reduce_min as reduce_min,
     reduce_sum as reduce_sum,
+    sort as sort,
+    split as split,
+    subtract as subtract,
+    to_dense as to_dense,
+    to_ragged as to_ragged,
+    to_sparse as to_sparse,
+    truncate as truncate,
+    unique as unique,
 )
-from .mappers.text import ngrams as ngrams, split as split
 
 __version__: str

@@ -112,7 +112,9 @@ def test_a_terminal_shows_progress_and_no_noise(cli):
 
 def test_help_imports_nothing_heavy():
     heavy = {"tensorflow", "apache_beam", "pyarrow", "pydantic", "duckdb", "numpy"}
-    code = f"import sys, tft_sparse.cli; tft_sparse.cli.parsers(); print({heavy} & set(sys.modules))"
+    code = (
+        f"import sys, tft_sparse.cli; tft_sparse.cli.parsers(); print({heavy} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"set()"
 
 

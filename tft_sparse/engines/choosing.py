@@ -15,7 +15,9 @@ from tft_sparse.upstream import beam_sdk
 
 
 @contextlib.contextmanager
-def open_engine(beam_args: Sequence[str], spark: Any = None, verbose: bool = False) -> Iterator[Engine]:
+def open_engine(
+    beam_args: Sequence[str], spark: Any = None, verbose: bool = False
+) -> Iterator[Engine]:
     """While it is open, files are reached as the options say, such as --s3_endpoint_url."""
     options = beam_options.parse(beam_args)
     runner = beam_options.runner_name(options)

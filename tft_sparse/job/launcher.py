@@ -4,7 +4,6 @@ import concurrent.futures
 import contextlib
 import importlib
 import inspect
-import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, ParamSpec
 
@@ -16,6 +15,7 @@ from tft_sparse.options import keywords_in_errors
 from tft_sparse.output.folder import OutputFolder, written_by_us
 from tft_sparse.output.manifest import Manifest, read_manifest
 from tft_sparse.transform import user_function
+from tft_sparse.upstream import host
 
 if TYPE_CHECKING:
     from tft_sparse.job.source import Source
@@ -62,16 +62,8 @@ def _taking(options: Callable[Parameters, Job]) -> Callable[Parameters, Manifest
 run = _taking(Job)
 
 
-def _import_tensorflow(module: str) -> None:
-    """Imports a module of ours, and takes back the setting that TFT leaves in the environment."""
-    had_setting = "TF_USE_LEGACY_KERAS" in os.environ
-    importlib.import_module(module)
-    if not had_setting:
-        os.environ.pop("TF_USE_LEGACY_KERAS", None)
-
-
 def launch(
-    job: Job, engine: Engine | None = None, load: Callable[[str], None] = _import_tensorflow
+    job: Job, engine: Engine | None = None, load: Callable[[str], object] = importlib.import_module
 ) -> tuple[Manifest, list[str]]:
     """The output's manifest, and the report's findings.
 
@@ -79,7 +71,7 @@ def launch(
     """
     if isinstance(job.preprocessing_fn, str):
         user_function.locate(job.preprocessing_fn)
-    with contextlib.ExitStack() as cleanup:
+    with host.kept_as_it_is(), contextlib.ExitStack() as cleanup:
 
         def chosen_engine() -> Engine:
             from tft_sparse.engines.choosing import open_engine

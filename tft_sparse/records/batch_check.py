@@ -35,10 +35,10 @@ def check_every_column(
     for name in columns:
         lengths = np.diff(batch[name].offsets.to_numpy())
         if len(filled := lengths[lengths > 0]):
-            # A short row shows a dependence on the batch's width, and one from the middle of
-            # sorted rows shows a dependence on their least or greatest value.
+            # A short row shows a dependence on the batch's width, and of sorted rows, one a third
+            # of the way along is neither their least, their greatest nor their mean.
             shortest = np.flatnonzero(lengths == filled.min())
-            rows.add(int(shortest[len(shortest) // 2]))
+            rows.add(int(shortest[len(shortest) // 3]))
     if 0 < len(rows) < len(batch):
         _compare(transform(batch.take(sorted(rows))), outputs, sorted(rows))
 

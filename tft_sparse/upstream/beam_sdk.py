@@ -2,18 +2,18 @@
 
 import argparse
 import contextlib
-import io
-import logging
 import threading
 import time
 from collections.abc import Iterator
-from typing import Any, cast
+from typing import Any
 
 import apache_beam as beam
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options import pipeline_options
 from apache_beam.options.value_provider import RuntimeValueProvider
 from apache_beam.runners.runner import PipelineState
+
+from tft_sparse.upstream import host
 
 _POLL_SECONDS = 5
 
@@ -42,36 +42,23 @@ def file_system_options() -> pipeline_options.PipelineOptions | None:
     return FileSystems._pipeline_options
 
 
-_borrowers = 0
-_restore = contextlib.ExitStack()
-_lock = threading.Lock()
-
-
 @contextlib.contextmanager
 def borrowed(options: pipeline_options.PipelineOptions) -> Iterator[None]:
-    """Sets Beam's options for file systems. The last of overlapping callers undoes that, and all
-    else that running a pipeline changes in its process.
-    """
-    global _borrowers
-    with _lock:
-        if not _borrowers:
-            _restore.callback(FileSystems.set_options, file_system_options())
-            before = RuntimeValueProvider.runtime_options, RuntimeValueProvider.experiments
-            for name, value in zip(("runtime_options", "experiments"), before, strict=True):
-                _restore.callback(setattr, RuntimeValueProvider, name, value)
-            # Beam calls logging.basicConfig. With this handler, logs go where they did before.
-            if not logging.root.handlers and logging.lastResort:
-                logging.root.addHandler(logging.lastResort)
-                _restore.callback(logging.root.removeHandler, logging.lastResort)
-        _borrowers += 1
+    """Sets Beam's options for file systems, and then undoes all that a pipeline sets globally."""
+    with _restoring_globals():
         FileSystems.set_options(options)
+        yield
+
+
+@host.shared_by_threads
+@contextlib.contextmanager
+def _restoring_globals() -> Iterator[None]:
+    provider = RuntimeValueProvider
+    before = file_system_options(), provider.runtime_options, provider.experiments
     try:
         yield
     finally:
-        with _lock:
-            _borrowers -= 1
-            if not _borrowers:
-                _restore.close()
+        FileSystems._pipeline_options, provider.runtime_options, provider.experiments = before
 
 
 def hold_while_running(pipeline: beam.Pipeline, held: contextlib.AbstractContextManager) -> None:

@@ -18,7 +18,9 @@ from tft_sparse.storage import files
 
 def writing(frame: Any, scratch: str, on_executors: Sender) -> Any:
     """A DataFrame whose rows, once collected, are the paths of the files written."""
-    return frame.mapInArrow(on_executors(functools.partial(_write_partition, scratch)), "path string")
+    return frame.mapInArrow(
+        on_executors(functools.partial(_write_partition, scratch)), "path string"
+    )
 
 
 def staged(frame: Any, scratch: str, written: Iterable[Any]) -> StagedInput:

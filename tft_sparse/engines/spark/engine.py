@@ -93,7 +93,9 @@ class SparkEngine(Engine):
             finally:
                 # A cancelled task, or a speculative one that lost, may still be writing files.
                 deadline = time.monotonic() + _PATIENCE_SECONDS
-                while (not running.done() or self._has_tasks(group)) and time.monotonic() < deadline:
+                while (
+                    not running.done() or self._has_tasks(group)
+                ) and time.monotonic() < deadline:
                     context.cancelJobGroup(group)
                     time.sleep(_POLL_SECONDS)
 
@@ -104,7 +106,9 @@ class SparkEngine(Engine):
         return any(stage.numActiveTasks for stage in stages)
 
 
-def _map(each: progress.Watched, earlier: Earlier, parts: Iterable[bytes], rows: Any) -> Iterator[Any]:
+def _map(
+    each: progress.Watched, earlier: Earlier, parts: Iterable[bytes], rows: Any
+) -> Iterator[Any]:
     with progress.counting(each.scratch, rows.add):
         for part in parts:
             for key, value in each.map(pickle.loads(part), earlier):

@@ -1,9 +1,6 @@
 """Sends this package to a session's executors, and functions that need it."""
 
-import hashlib
 import os
-import shutil
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
