@@ -165,7 +165,14 @@ def sharded(tmp_path_factory):
     rows = (json.dumps({"id": number, "tags": ["a"]}) for number in range(3000))
     (folder / "rows.jsonl").write_text("\n".join(rows))
     split = {"train": 90, "eval": 10, "none": 1e-9}
-    tfs.run(folder / "rows.jsonl", folder / "out", preprocessing_fn, split=split, shard_size=0.01)
+    tfs.run(
+        folder / "rows.jsonl",
+        folder / "out",
+        preprocessing_fn,
+        split=split,
+        shard_size=0.01,
+        allow_empty=True,
+    )
     return folder / "out"
 
 

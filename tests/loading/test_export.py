@@ -1,7 +1,4 @@
-import json
 import shutil
-import subprocess
-import sys
 
 import keras
 import numpy as np
@@ -9,83 +6,114 @@ import pytest
 import tensorflow as tf
 
 import tft_sparse as tfs
-from tests.loading.shop import example
+from tests.loading import cpp_server
+from tests.loading.shop import example, to_list
 
 ROWS = [{"items": ["zz", "a", "c"], "price": 2.0}, {}]
-SERVER = """
-import json, sys
-sys.modules["tft_sparse"] = sys.modules["tensorflow_transform"] = None
-import tensorflow as tf
-
-model = tf.saved_model.load(sys.argv[1])
-examples = tf.constant([bytes.fromhex(text) for text in sys.argv[2:]])
-items, price = tf.ragged.constant([["zz", "a", "c"], []]), tf.ragged.constant([[2.0], []])
-flat = dict(
-    items=items.values, items_lengths=items.row_lengths(),
-    price=price.values, price_lengths=price.row_lengths(),
-)
-results = [
-    model.serve({"items": items, "price": price}),
-    model.serve_examples(examples),
-    model.signatures["serving_default"](examples=examples)["output_0"],
-    model.signatures["raw"](**flat)["output_0"],
+EXAMPLES = [example(items=["zz", "a", "c"], price=[2.0]), b""]
+RAW = {"items": ["zz", "a", "c"], "items_lengths": [3, 0], "price": [2], "price_lengths": [1, 0]}
+# As a server joins two requests: it pads with values that mean nothing.
+PADDED = [
+    {"items": ["zz", "a", "c", "zz"], "items_lengths": 3, "price": [2], "price_lengths": 1},
+    {"items": ["b", "b", "b", "b"], "items_lengths": 0, "price": [9], "price_lengths": 0},
 ]
-print(json.dumps([result.numpy().tolist() for result in results]))
-"""
 
 
 def build_model():
+    """Has each kind of state: weights, moving averages, a dropout's seed, a table, an optimizer."""
+    keras.utils.set_random_seed(0)
     inputs = {
         "last": keras.Input([2], dtype="int64", name="last"),
         "price": keras.Input([], name="price"),
     }
-    embedded = keras.layers.Flatten()(keras.layers.Embedding(5, 3)(inputs["last"]))
+    ids = keras.layers.IntegerLookup(vocabulary=[4, 2])(inputs["last"])
+    embedded = keras.layers.Flatten()(keras.layers.Embedding(5, 3)(ids))
     joined = keras.ops.concatenate([embedded, inputs["price"][:, None]], axis=1)
-    return keras.Model(inputs, keras.layers.Dense(1)(keras.layers.Dropout(0.5)(joined)))
+    hidden = keras.layers.Dropout(0.5)(keras.layers.BatchNormalization(momentum=0.1)(joined))
+    model = keras.Model(inputs, keras.layers.Dense(1)(hidden))
+    model.compile("adam", "mse", run_eagerly=True)
+    model.train_on_batch(
+        {"last": np.array([[2, 3], [4, 0]]), "price": np.array([1, 5])}, np.ones(2)
+    )
+    return model
 
 
 @pytest.fixture(scope="module")
 def exported(shop, tmp_path_factory):
-    """The folder of an export whose output is gone, and what it should give for ROWS."""
+    """The folder of an export whose output is gone, its model, and what that gives for ROWS."""
     folder, model = tmp_path_factory.mktemp("export"), build_model()
     transform = tfs.load_transform(shutil.copytree(shop, folder / "records"))
     shutil.rmtree(folder / "records")
     transform.export(model, folder / "model")
-    return folder / "model", model({"last": np.array([[2, 4], [0, 0]]), "price": np.array([2, -1])})
+    expected = model({"last": np.array([[2, 4], [0, 0]]), "price": np.array([2, -1])})
+    return folder / "model", model, expected
 
 
-def test_the_export_serves_where_this_package_cannot_be_imported(exported):
-    folder, expected = exported
-    examples = [example(items=["zz", "a", "c"], price=[2.0]).hex(), ""]
-    command = [sys.executable, "-c", SERVER, folder, *examples]
-    process = subprocess.run(command, capture_output=True, text=True)
-    assert process.returncode == 0, process.stderr
-    np.testing.assert_allclose(json.loads(process.stdout), [expected] * 4, atol=1e-6)
+def test_the_loader_of_tf_serving_gives_the_models_numbers(exported, shop, tmp_path):
+    folder, model, expected = exported
+    transform = tfs.load_transform(shop, features=["last", "price"])
+    archive = keras.export.ExportArchive()
+    archive.track(model)
+    archive.track(transform)
+    archive.add_endpoint(
+        "serve", lambda examples: model(transform(examples)), [tf.TensorSpec([None], tf.string)]
+    )
+    archive.write_out(tmp_path, verbose=False)
+
+    *good, misspelt, too_long, uneven = cpp_server.predict(
+        [
+            (folder, cpp_server.of_examples(*EXAMPLES)),
+            (folder, {"signature_name": "raw", "inputs": RAW}),
+            (folder, {"signature_name": "padded", "instances": PADDED}),
+            (tmp_path, cpp_server.of_examples(*EXAMPLES)),
+            (folder, cpp_server.of_examples(example(item=["a"]))),
+            (folder, {"signature_name": "padded", "instances": [PADDED[0] | {"items_lengths": 5}]}),
+            (folder, {"signature_name": "raw", "inputs": RAW | {"items_lengths": [2, 0]}}),
+        ]
+    )
+    assert [reply.get("error") for reply in good] == [None] * 4
+    np.testing.assert_allclose([reply["output_0"] for reply in good], [expected] * 4, atol=1e-5)
+    assert "`item` is unknown" in misspelt["error"]
+    assert "lengths of the input `items` do not fit its shape" in too_long["error"]
+    assert "lengths of the input `items` do not add up" in uneven["error"]
 
 
-def test_the_export_refuses_wrong_requests(exported):
-    signatures = tf.saved_model.load(exported[0]).signatures
-    for wrong, message in [
-        ({"item": ["a"]}, "'item' is unknown"),
-        ({"price": [1.0, 2.0]}, "several"),
-    ]:
-        with pytest.raises(tf.errors.InvalidArgumentError, match=message):
-            signatures["serving_default"](examples=tf.constant([example(**wrong)]))
-    one, two = tf.constant([1], tf.int64), tf.constant([2], tf.int64)
-    with pytest.raises(tf.errors.InvalidArgumentError):
-        signatures["raw"](
-            items=tf.constant(["a"]), items_lengths=two, price=tf.ones([1]), price_lengths=one
-        )
+def test_the_export_serves_from_python(exported):
+    served, expected = tf.saved_model.load(exported[0]), exported[2]
+    items, price = tf.ragged.constant([["zz", "a", "c"], []]), tf.ragged.constant([[2.0], []])
+    np.testing.assert_allclose(served.serve({"items": items, "price": price}), expected, atol=1e-5)
+    np.testing.assert_allclose(served.serve_examples(tf.constant(EXAMPLES)), expected, atol=1e-5)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="several"):
+        served.serve_examples(tf.constant([example(price=[1.0, 2.0])]))
+
+
+def test_padded_lists_of_lists_all_start_with_the_batch(shop, tmp_path):
+    def weighed(features, training):
+        return tf.reduce_sum(features["pages"], axis=2).to_tensor(-1, shape=[None, 3])
+
+    tfs.load_transform(shop).export(weighed, tmp_path)
+    padded = tf.saved_model.load(tmp_path).signatures["padded"]
+
+    def serve(pages, outer, inner):
+        names = ("visits_pages", "visits_pages_lengths", "visits_pages_lengths_1")
+        tensors = (tf.constant(each, tf.int64) for each in (pages, outer, inner))
+        return to_list(padded(**dict(zip(names, tensors, strict=True)))["output_0"])
+
+    pages = [[[1, 2], [9, 9]], [[4, 9], [9, 9]]]
+    assert serve(pages, [2, 1], [[2, 0], [1, 7]]) == [[3, 0, -1], [4, -1, -1]]
+    assert serve([[[]]], [1], [[0]]) == [[0, -1, -1]]
+    with pytest.raises(tf.errors.InvalidArgumentError, match="do not fit its shape"):
+        serve(pages, [2, 1], [[2, 3], [1, 0]])
 
 
 class Subclassed(keras.Model):
     def __init__(self):
         super().__init__()
-        self.lookup = keras.layers.StringLookup(vocabulary=["a", "c"])
+        self.lookups = {"names": keras.layers.StringLookup(vocabulary=["a", "c"])}
         self.dense = keras.layers.Dense(1)
 
     def call(self, features):
-        known = tf.reduce_sum(self.lookup(features["names"]), axis=1)
+        known = tf.reduce_sum(self.lookups["names"](features["names"]), axis=1)
         return {"score": self.dense(tf.cast(known, tf.float32)[:, None])}
 
 
@@ -95,8 +123,9 @@ def sequential():
 
 @pytest.mark.parametrize(("build", "feature"), [(Subclassed, "names"), (sequential, "hot")])
 def test_other_kinds_of_model(shop, tmp_path, build, feature):
-    transform, model = tfs.load_transform(shop, features=feature), build()
-    features = transform(ROWS)
+    # The subclassed model is offered every output, and a request needs only those that it uses.
+    transform = tfs.load_transform(shop, features=None if build is Subclassed else feature)
+    model, features = build(), transform([{"id": 1, "bought": 1} | row for row in ROWS])
     expected = model(features)["score"] if build is Subclassed else model(features[feature])
     transform.export(model, tmp_path)
     serve = tf.saved_model.load(tmp_path).signatures["serving_default"]

@@ -89,7 +89,7 @@ def test_once_the_label_is_named_every_other_input_is_needed(shop):
         transform([{"items": ["a"]}])
     with pytest.raises(tfs.Error, match=r"lacks inputs .*: items"):
         transform({name: x for name, x in tensors().items() if name != "items"})
-    with pytest.raises(tfs.Error, match="row 1, the input 'id' needs 1 value"):
+    with pytest.raises(tfs.Error, match="row 1, the input `id` needs 1 value"):
         transform([example(items=["a"])])
 
 
@@ -103,8 +103,8 @@ def test_a_spare_key_passes_when_it_can_stand_for_nothing(transform, written):
         ([ROWS[0], {"id": 1, "Items": ["a"]}], "row 2, the key 'Items' .* 'items' is absent"),
         ({"visits": [{"page": [1], "day": "1970-01-01"}]}, "'visits.page' .* 'visits.pages'"),
         ({"item": ragged([["a"]])}, "'item' is unknown, and the input 'items'"),
-        ([b"", example(item=["a"])], "example 2, the key 'item' is unknown"),
-        ([example(id=[1], bought=[1], item=["a"])], "example 1, the key 'item' is unknown"),
+        ([b"", example(item=["a"])], "example 2, the key `item` is unknown"),
+        ([example(id=[1], bought=[1], item=["a"])], "example 1, the key `item` is unknown"),
         ({"items": "abc"}, "is not a list"),
         ({"id": 1.7}, "1.7"),
         ([{"id": 1}, {}], "row 2.*REQUIRED"),
@@ -112,11 +112,11 @@ def test_a_spare_key_passes_when_it_can_stand_for_nothing(transform, written):
         ({"items": ragged([[1]])}, "holds int32 values, but .* string"),
         ({"id": tf.constant([1.7])}, "holds float32 values, but .* int64"),
         ({"price": np.array([1e39])}, "too large for float32"),
-        ({"price": ragged([[], [1.0, 2.0]])}, "row 2, the input 'price' has several values"),
-        ({"id": ragged([[], [1, 2]])}, "row 1, the input 'id' needs 1 value"),
+        ({"price": ragged([[], [1.0, 2.0]])}, "row 2, the input `price` has several values"),
+        ({"id": ragged([[], [1, 2]])}, "row 1, the input `id` needs 1 value"),
         (
             {"id": tf.constant([1, 2]), "items": ragged([["a"]])},
-            "'items' has 1 rows, but 'id' has 2",
+            "`items` has 1 rows, but `id` has 2",
         ),
         ({"visits.pages": ragged([[1]])}, "rank 2, but the transform takes rank 3"),
         ({"items": ragged([["a"]]), "id": [1]}, "among tensors"),

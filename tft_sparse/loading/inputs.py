@@ -9,22 +9,22 @@ import tensorflow as tf
 from tft_sparse.errors import Error
 from tft_sparse.loading.keys import example_keys
 from tft_sparse.rows import rows
-from tft_sparse.rows.checks import after, refuse
+from tft_sparse.rows.checks import after_check, fail_if
 from tft_sparse.schema.columns import Column
 from tft_sparse.tables.values import fill_value
 
 
-def conform(tensors: Mapping[str, Any], columns: Mapping[str, Column], zero: Any = 0) -> dict:
-    """Every result waits for every check, and for `zero`, the result of an earlier one."""
+def conform(tensors: Mapping[str, Any], columns: Mapping[str, Column], check: Any = 0) -> dict:
+    """Every result waits for every check, and for `check`, the result of an earlier one."""
     lists = {name: _as_lists(tensor, columns[name]) for name, tensor in tensors.items()}
-    names = tf.constant([repr(name) for name in lists])
+    names = tf.constant([f"`{name}`" for name in lists])
     sizes = tf.stack([each.nrows() for each in lists.values()])
-    zero += refuse(
+    check += fail_if(
         tf.not_equal(sizes, sizes[0]),
         "The input {} has {} rows, but {} has {}. Give every input the same rows.",
         lambda first: [tf.gather(x, at) for at in (first, first * 0) for x in (names, sizes)],
     )
-    return {name: _as_input(each, columns[name], zero) for name, each in lists.items()}
+    return {name: _as_input(each, columns[name], check) for name, each in lists.items()}
 
 
 def parse(serialized: tf.Tensor, columns: Mapping[str, Column]) -> dict[str, tf.RaggedTensor]:
@@ -46,8 +46,8 @@ def _nest(parts: list[tf.RaggedTensor], name: str) -> tf.RaggedTensor:
     nested, *levels = (part.with_row_splits_dtype(tf.int64) for part in parts)
     for lengths in reversed(levels):
         wrong = tf.not_equal(tf.reduce_sum(lengths, axis=1), nested.row_lengths())
-        zero = _refuse_rows(wrong, name, "has row lengths that do not add up to its values.")
-        inner = tf.RaggedTensor.from_row_lengths(nested.values, lengths.values + zero)
+        check = _refuse_rows(wrong, name, "has row lengths that do not add up to its values.")
+        inner = tf.RaggedTensor.from_row_lengths(nested.values, lengths.values + check)
         nested = lengths.with_values(inner)
     return nested
 
@@ -98,15 +98,15 @@ def _cast(values: tf.Tensor, column: Column) -> tf.Tensor:
     narrowed = tf.cast(values, wanted)
     if given != tf.float64:
         return narrowed
-    zero = refuse(
+    check = fail_if(
         tf.math.is_inf(narrowed) & tf.math.is_finite(values),
         "The input {} holds {}, which is too large for float32.",
-        lambda first: [tf.fill(tf.shape(first), repr(column.name)), tf.gather(values, first)],
+        lambda first: [tf.fill(tf.shape(first), f"`{column.name}`"), tf.gather(values, first)],
     )
-    return narrowed - tf.cast(zero, wanted)
+    return narrowed - tf.cast(check, wanted)
 
 
-def _as_input(lists: tf.RaggedTensor, column: Column, zero: tf.Tensor) -> Any:
+def _as_input(lists: tf.RaggedTensor, column: Column, check: tf.Tensor) -> Any:
     feature, lengths, values = column.feature, lists.row_lengths(), lists.values
     if not column.lists and (fill := fill_value(column)) is not None:
         ends = tf.where(lengths > 0, lists.row_limits(), 0)
@@ -116,18 +116,20 @@ def _as_input(lists: tf.RaggedTensor, column: Column, zero: tf.Tensor) -> Any:
         lengths = tf.maximum(lengths, 1)
     if column.required:
         size = math.prod(column.shape)
-        advice = "If it is the label, say so with load_transform's `label`."
-        zero += _refuse_rows(lengths != size, column.name, f"needs {size} value(s). {advice}")
-        return tf.reshape(after(zero, values), [-1, *feature.shape])
+        advice = "If it is the label, pass it to load_transform as `label`."
+        check += _refuse_rows(lengths != size, column.name, f"needs {size} value(s). {advice}")
+        return tf.reshape(after_check(check, values), [-1, *feature.shape])
     if not column.lists:
-        zero += _refuse_rows(lengths > 1, column.name, "has several values, but takes one at most.")
-    lists = tf.RaggedTensor.from_row_lengths(values, lengths + zero, validate=False)
+        check += _refuse_rows(
+            lengths > 1, column.name, "has several values, but takes one at most."
+        )
+    lists = tf.RaggedTensor.from_row_lengths(values, lengths + check, validate=False)
     return lists.to_sparse() if feature.depth == 1 else lists
 
 
 def _refuse_rows(bad: tf.Tensor, name: str, fault: str) -> tf.Tensor:
-    return refuse(
+    return fail_if(
         bad,
         "In row {}, the input {} " + fault,
-        lambda first: [first + 1, tf.fill(tf.shape(first), repr(name))],
+        lambda first: [first + 1, tf.fill(tf.shape(first), f"`{name}`")],
     )

@@ -12,13 +12,13 @@ from typing import Any
 import tensorflow as tf
 
 from tft_sparse.errors import Error
-from tft_sparse.rows.checks import refuse
+from tft_sparse.rows.checks import fail_if
 from tft_sparse.schema.columns import Column, flat_name
 from tft_sparse.tables.leaves import LISTS
 
 _MESSAGE = (
     "the key {} is unknown, and the input {} is absent. "
-    "Correct the key; if it is spare, name it in load_transform's `ignore`."
+    "Correct the key; if it is spare, pass it to load_transform in `ignore`."
 )
 
 
@@ -63,7 +63,7 @@ class Keys:
                 self._check_records(item, where, prefix)
 
     def check_examples(self, serialized: tf.Tensor) -> tf.Tensor:
-        """Checks a vector of `tf.Example`s in the graph; returns what `checks.refuse` does."""
+        """Checks a vector of `tf.Example`s in the graph; returns what `checks.fail_if` does."""
         keys = keys_of(serialized)
         known = [key for column in self._columns.values() for key in example_keys(column)]
         needed = [key for column in self._needed.values() for key in example_keys(column)]
@@ -78,9 +78,9 @@ class Keys:
             row = tf.gather(row_ids, first)
             given = tf.gather(keys, row).values
             absent = tf.raw_ops.ListDiff(x=needed, y=given).out[: tf.size(first)]
-            return [row + 1, "'" + tf.gather(keys.values, first) + "'", "'" + absent + "'"]
+            return [row + 1, "`" + tf.gather(keys.values, first) + "`", "`" + absent + "`"]
 
-        return refuse(unknown & lacking, "In example {}, " + _MESSAGE, details)
+        return fail_if(unknown & lacking, "In example {}, " + _MESSAGE, details)
 
 
 def example_keys(column: Column) -> list[str]:

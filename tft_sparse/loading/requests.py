@@ -7,7 +7,6 @@ import numpy as np
 import tensorflow as tf
 
 from tft_sparse.errors import Error
-from tft_sparse.loading.keys import Keys, example_keys, keys_of
 from tft_sparse.schema.columns import Column
 
 _FORMS = "a list of dicts, a dict of tensors, or a list of serialized tf.Examples"
@@ -29,20 +28,6 @@ def as_serialized(request: Any) -> tf.Tensor | None:
     if isinstance(request, tf.Tensor) and request.dtype == tf.string:
         return tf.reshape(request, [-1])
     return None
-
-
-def inputs_of_examples(
-    serialized: tf.Tensor, columns: Mapping[str, Column], keys: Keys
-) -> list[str]:
-    """As for rows: all but the REQUIRED columns that no example mentions."""
-    required = {name for name, column in columns.items() if column.required and not column.fill}
-    if not required or serialized.shape[0] == 0:
-        return list(columns)
-    mentioned = set(tf.unique(keys_of(serialized).values).y.numpy())
-    absent = {name for name in required if example_keys(columns[name])[0].encode() not in mentioned}
-    if absent:
-        keys.check_examples(serialized)
-    return [name for name in columns if name not in absent]
 
 
 def as_rows(request: Any, columns: Mapping[str, Column]) -> list[Mapping[str, Any]]:

@@ -1,0 +1,139 @@
+"""Which outputs a request can give, and the graph that computes just those."""
+
+import functools
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+import tensorflow as tf
+
+from tft_sparse.errors import Error
+from tft_sparse.loading import inputs
+from tft_sparse.loading.features import Lists, present
+from tft_sparse.loading.keys import Keys, example_keys, keys_of
+from tft_sparse.loading.pruning import Pruner
+from tft_sparse.output import layout
+from tft_sparse.output.manifest import Manifest
+from tft_sparse.records.specs import type_spec
+from tft_sparse.schema.columns import Column
+from tft_sparse.transform import arrow_inputs, graphs
+from tft_sparse.transform.saved import SavedTransform
+
+_KEPT_PLANS = 128
+
+
+class Planner:
+    """Chooses the plan for a request from the columns that it holds."""
+
+    def __init__(
+        self,
+        saved: SavedTransform,
+        manifest: Manifest,
+        outputs: Collection[str],
+        lists: Lists,
+        ignore: Collection[str],
+        partial: bool,
+    ) -> None:
+        """With `partial`, a request that lacks a column gives fewer outputs, and no error."""
+        self.module, self.manifest, self.lists, self.ignore = saved.module, manifest, lists, ignore
+        self.pruner = Pruner(saved.function, saved.specs)
+        described = manifest.input_schema["features"]
+        self.columns = {name: Column.from_description(entry) for name, entry in described.items()}
+        self._outputs, self._partial = frozenset(outputs), partial
+        self._plan = functools.lru_cache(_KEPT_PLANS)(functools.partial(Plan, self))
+
+    @functools.cached_property
+    def whole(self) -> "Plan":
+        """The plan for a request that holds every column."""
+        return self._plan(self._outputs, self.reads(self._outputs))
+
+    def least(self, outputs: Collection[str]) -> "Plan":
+        """The plan for these outputs that asks the least of a request."""
+        return self._plan(frozenset(outputs), self.needs(outputs))
+
+    def given(self, names: Iterable[str]) -> "Plan":
+        """The plan for a request with these columns."""
+        absent = self.whole.columns.keys() - names
+        if not absent:
+            return self.whole
+        possible = frozenset(name for name in self._outputs if not self.needs([name]) & absent)
+        if (self._partial or possible == self._outputs) and self.needs(possible):
+            return self._plan(possible, self.reads(possible) - absent)
+        lacking = layout.some(absent & self.needs(self._outputs))
+        raise Error(f"The request lacks inputs that the transform needs: {lacking}.")
+
+    def for_examples(self, serialized: tf.Tensor) -> "Plan":
+        """As for rows, a request holds all but the REQUIRED columns that no example mentions."""
+        if tf.is_symbolic_tensor(serialized):
+            return self.least(self._outputs)
+        columns = self.whole.columns
+        required = {name for name, c in columns.items() if c.required and c.fill is None}
+        if not self._partial:
+            required -= self.whole.needed
+        if not required or serialized.shape[0] == 0:
+            return self.whole
+        mentioned = set(tf.unique(keys_of(serialized).values).y.numpy())
+        absent = {n for n in required if example_keys(columns[n])[0].encode() not in mentioned}
+        if absent:
+            self.whole.keys.check_examples(serialized)
+        return self.given(columns.keys() - absent)
+
+    def reads(self, outputs: Iterable[str]) -> frozenset[str]:
+        """The columns that these outputs are computed from."""
+        return frozenset().union(*(self.pruner.reads[name] for name in outputs))
+
+    def needs(self, outputs: Iterable[str]) -> frozenset[str]:
+        """Those that they cannot do without: `target_encode` reads its `fold` only if given."""
+        return frozenset().union(*(self.pruner.needs[name] for name in outputs))
+
+
+class Plan:
+    """Computes one choice of outputs from one choice of columns."""
+
+    def __init__(self, planner: Planner, outputs: frozenset[str], columns: frozenset[str]) -> None:
+        manifest = planner.manifest
+        self._pruner, self._lists = planner.pruner, planner.lists
+        self._features = {name: f for name, f in manifest.features.items() if name in outputs}
+        self.needed = planner.needs(outputs)
+        if not self.needed:
+            raise Error(f"No input is needed to compute {layout.some(outputs)}; choose others.")
+        self.columns = {name: planner.columns[name] for name in sorted(columns)}
+        self.keys = Keys(planner.columns, self.needed, planner.ignore)
+        described = {name: column.describe() for name, column in self.columns.items()}
+        self.description = {**manifest.input_schema, "features": described}
+        self._inputs = {name: column.feature for name, column in self.columns.items()}
+
+    @property
+    def output_specs(self) -> dict[str, tf.TypeSpec]:
+        outputs = self._from_components.structured_outputs
+        return {name: tf.type_spec_from_value(y) for name, y in outputs.items()}
+
+    def from_batch(self, batch: pa.RecordBatch) -> dict[str, Any]:
+        return self._from_components(*graphs.flat(arrow_inputs.components(batch, self._inputs)))
+
+    def from_tensors(self, tensors: Mapping[str, Any], check: Any = 0) -> dict[str, Any]:
+        given = {name: tensors[name] for name in self.columns}
+        return self._from_components(*graphs.flat(inputs.conform(given, self.columns, check)))
+
+    @functools.cached_property
+    def from_examples(self) -> Callable[[tf.Tensor], dict[str, Any]]:
+        def run(serialized: tf.Tensor) -> dict[str, Any]:
+            check = self.keys.check_examples(serialized)
+            return self.from_tensors(inputs.parse(serialized, self.columns), check)
+
+        return _traced(run, [tf.TensorSpec([None], tf.string)])
+
+    @functools.cached_property
+    def _from_components(self) -> Any:
+        specs = {name: type_spec(feature) for name, feature in self._inputs.items()}
+
+        def run(*parts: tf.Tensor) -> dict[str, Any]:
+            given = tf.nest.pack_sequence_as(specs, parts, expand_composites=True)
+            outputs = self._pruner.run(given, self._features)
+            return {n: present(outputs[n], f, self._lists) for n, f in self._features.items()}
+
+        return _traced(run, graphs.flat(specs))
+
+
+def _traced(function: Callable[..., Any], specs: Sequence[tf.TensorSpec]) -> Any:
+    return tf.function(function, autograph=False).get_concrete_function(*specs)
