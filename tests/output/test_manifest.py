@@ -105,3 +105,18 @@ def test_a_listed_file_is_checked_as_it_is_read(tmp_path):
     (tmp_path / "out" / path).write_bytes(content.upper())
     with pytest.raises(Error, match=f"{path} is altered"):
         read_listed(output, manifest, path)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"num_oov_buckets": 1', '"num_oov_buckets": 2'),
+        ('"tokens": 3', '"tokens": 2'),
+        ('"rows_read": 7', '"rows_read": 8'),
+    ],
+)
+def test_format_1_is_checked_against_itself_and_its_files(tmp_path, old, new):
+    path = shutil.copytree(FORMAT_1, tmp_path / "out") / "manifest.json"
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(Error, match=r"manifest\.json is altered"):
+        verify(path.parent)

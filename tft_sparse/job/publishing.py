@@ -1,9 +1,10 @@
 """Names the staged files, adds the report and the manifest, and commits them."""
 
 import dataclasses
+import hashlib
 import itertools
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import tft_sparse
@@ -32,6 +33,10 @@ class Contents:
     input_schema: dict[str, Any]
     splits: Sequence[str]
     options: WriteOptions
+    split_rule: dict[str, Any] | None = None
+    steps: dict[str, Any] | None = None
+    row_counts: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    """The manifest's counts of rows, by field, where steps came between input and writer."""
 
 
 def prepare(staging: str, contents: Contents, fitted: Fitted, written: Written) -> dict[str, Any]:
@@ -43,8 +48,10 @@ def prepare(staging: str, contents: Contents, fitted: Fitted, written: Written) 
         return dataclasses.replace(file, path=path)
 
     def numbered(stored: Sequence[Stored], name: str, extension: str) -> list[Stored]:
+        # With its checksum in its name, a reader of an overwritten output cannot open a new shard
+        # in place of an old one.
         return [
-            named(file, f"{name}/part-{number:05}-of-{len(stored):05}{extension}")
+            named(file, f"{name}/part-{number:05}-of-{len(stored):05}-{file.sha256[:8]}{extension}")
             for number, file in enumerate(stored)
         ]
 
@@ -57,8 +64,9 @@ def prepare(staging: str, contents: Contents, fitted: Fitted, written: Written) 
         splits[split] = numbered(found, split, shards.extension(compression))
     rejected = [file for _, file in sorted(written.rejected_files, key=lambda entry: entry[0])]
     others = numbered(rejected, "rejected", ".jsonl")
-    for entry in files.walk(fitted.folder):
-        others.append(named(_listed(entry.path, entry.size), entry.path[len(fitted.folder) + 1 :]))
+    for file in files.in_parallel(_listed, files.walk(fitted.folder)):
+        others.append(named(file, file.path.removeprefix(f"{fitted.folder}/")))
+    row_counts = {"rows_read": written.rows_read, "rows_rejected": written.rows_rejected}
     manifest = Manifest(
         written_by=f"tft-sparse {tft_sparse.__version__}",
         input=contents.input,
@@ -67,23 +75,23 @@ def prepare(staging: str, contents: Contents, fitted: Fitted, written: Written) 
         vocabularies=fitted.vocabularies,
         compression=compression,
         splits=splits,
-        rows_read=written.rows_read,
-        rows_rejected=written.rows_rejected,
         rows_checked_alone=written.rows_checked_alone,
         files=others,
+        split_rule=contents.split_rule,
+        steps=contents.steps,
+        **{**row_counts, **contents.row_counts},
     )
-    if manifest.rows_read != manifest.rows_written + manifest.rows_rejected:
-        raise Error(
-            f"round trip failed: {manifest.rows_read} rows were read, but {manifest.rows_written} "
-            f"written and {manifest.rows_rejected} rejected."
-        )
+    if miscount := manifest.miscount():
+        raise Error(f"round trip failed: {miscount}.")
     tallies = {
         split: written.tallies.get(split) or Tally(fitted.features, fitted.vocabularies)
         for split in contents.splits
     }
     report = _report(manifest, tallies, fitted, rejected)
-    files.write(report_path := files.join(staging, "report.html"), report)
-    manifest.files.append(named(_listed(report_path, len(report)), "report.html"))
+    for name, content in {"report.html": report}.items():
+        files.write(path := files.join(staging, name), content)
+        file = File(path, len(content), hashlib.sha256(content).hexdigest())
+        manifest.files.append(named(file, name))
     files.write(files.join(staging, NAME), manifest.to_json())
     return {"staged": staged, "findings": findings.findings(manifest, tallies)}
 
@@ -95,8 +103,8 @@ def commit(folder: OutputFolder, prepared: dict[str, Any]) -> tuple[Manifest, li
     return manifest, prepared["findings"]
 
 
-def _listed(path: str, size: int) -> File:
-    return File(path, size, files.sha256(path))
+def _listed(entry: files.Entry) -> File:
+    return File(entry.path, entry.size, files.sha256(entry))
 
 
 def _empty_shard(staging: str, options: WriteOptions) -> Shard:
