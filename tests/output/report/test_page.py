@@ -22,7 +22,7 @@ class Page(html.parser.HTMLParser):
         self.attributes += attributes
 
     def handle_data(self, data):
-        self.texts.append(data)
+        self.texts += [data] if data.strip() else []
 
     @property
     def bars(self):

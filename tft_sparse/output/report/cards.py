@@ -3,13 +3,13 @@
 import collections
 import itertools
 from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from tft_sparse.output.manifest import Manifest
 from tft_sparse.output.report import figures
-from tft_sparse.output.report.figures import count, number, percent
-from tft_sparse.output.report.markup import Markup, tag, visible
+from tft_sparse.output.report.figures import count, number, percent, visible
 from tft_sparse.output.report.tally import COUNTED, EXACT_LENGTHS, Column, bin_start
 from tft_sparse.schema.features import Feature
 
@@ -19,18 +19,38 @@ _MOST_BARS = 40
 _KINDS = {"dense": "dense", "list": "list", "ragged": "ragged", "coo": "positional sparse"}
 
 
-def card(name: str, columns: Mapping[str, Column], manifest: Manifest, tokens: Tokens) -> Markup:
+class Histogram(NamedTuple):
+    title: str
+    bars: list[tuple[int, str]]
+    """Each with its height in percent, and what it stands for."""
+    axis: tuple[str, ...]
+
+
+class Top(NamedTuple):
+    title: str
+    shares: list[tuple[str | bytes, float]]
+
+
+class Card(NamedTuple):
+    name: str
+    description: str
+    parts: list[str]
+    figures: dict[str, list[str]]
+    histograms: list[Histogram]
+    top: Top | None
+
+
+def card(name: str, columns: Mapping[str, Column], manifest: Manifest, tokens: Tokens) -> Card:
     feature = manifest.features[name]
     whole = Column(feature, 0)
     for column in columns.values():
         whole.merge(column)
-    return tag(
-        "article",
-        tag("header", tag("h3", visible(name, 200)), tag("span", _describe(feature, manifest))),
-        tag("div", _table(columns, whole, manifest), class_="figures"),
-        tag("div", _histogram(whole)),
-        tag("div", _top_values(whole, manifest, tokens)),
-    )
+    cells = [dict(_figures(column, whole, manifest)) for column in columns.values()]
+    labels = [label for label, _ in _figures(whole, whole, manifest)]
+    table = {label: [split.get(label, "-") for split in cells] for label in labels}
+    histograms = [_histogram(whole)] if whole.rows and feature.shape else []
+    top = _top_values(whole, manifest, tokens)
+    return Card(name, _describe(feature, manifest), list(columns), table, histograms, top)
 
 
 def _describe(feature: Feature, manifest: Manifest) -> str:
@@ -42,17 +62,6 @@ def _describe(feature: Feature, manifest: Manifest) -> str:
     elif feature.id_range:
         parts.append("ids {:,} to {:,}".format(*feature.id_range))
     return " · ".join(parts)
-
-
-def _table(columns: Mapping[str, Column], whole: Column, manifest: Manifest) -> Markup:
-    cells = [dict(_figures(column, whole, manifest)) for column in columns.values()]
-    labels = [label for label, _ in _figures(whole, whole, manifest)]
-    head = tag("tr", tag("td"), (tag("th", visible(split, 40)) for split in columns))
-    rows = (
-        tag("tr", tag("th", label), (tag("td", split.get(label, "-")) for split in cells))
-        for label in labels
-    )
-    return tag("table", tag("thead", head), tag("tbody", rows))
 
 
 def _figures(column: Column, whole: Column, manifest: Manifest) -> Iterator[tuple[str, str]]:
@@ -89,35 +98,20 @@ def _figures(column: Column, whole: Column, manifest: Manifest) -> Iterator[tupl
         yield "Infinite", number(column.infinities)
 
 
-def _histogram(column: Column) -> Iterator[Markup]:
-    if column.rows == 0:
-        return
-    if not column.feature.shape:
-        yield tag("h4", "Every row has length 1")
-        return
+def _histogram(column: Column) -> Histogram:
     title = "Row lengths"
     if column.blanks and column.holds_ids:
         title += ", without padding"
     elif column.blanks and column.fixed_width:
         title += f", without {'empty strings' if column.feature.dtype == 'string' else 'zeros'}"
-    yield tag("h4", title)
     bars = _bars(column)
     tallest = max(rows for _, rows in bars)
-    yield tag(
-        "div",
-        (
-            tag(
-                "i",
-                style=f"height:{max(100 * rows / tallest, 2) if rows else 0:.0f}%",
-                title=f"length {lengths}: {count(rows, 'row')}",
-            )
-            for lengths, rows in bars
-        ),
-        class_="histogram",
-        role="img",
-    )
+    drawn = [
+        (max(100 * rows // tallest, 2) if rows else 0, f"length {lengths}: {count(rows, 'row')}")
+        for lengths, rows in bars
+    ]
     scale = "doubling steps" if column.longest >= EXACT_LENGTHS else ""
-    yield tag("div", (tag("span", x) for x in ("0", scale, number(column.longest))), class_="axis")
+    return Histogram(title, drawn, ("0", scale, number(column.longest)))
 
 
 def _bars(column: Column) -> list[tuple[str, int]]:
@@ -133,7 +127,7 @@ def _bars(column: Column) -> list[tuple[str, int]]:
     return list(zip(names, rows, strict=True))
 
 
-def _top_values(column: Column, manifest: Manifest, tokens: Tokens) -> Iterator[Markup]:
+def _top_values(column: Column, manifest: Manifest, tokens: Tokens) -> Top | None:
     title, total = "Top values", figures.real_values(column)
     top: list[tuple[str | bytes, int]] = []
     if (first_known := figures.first_known_id(column, manifest)) is not None:
@@ -151,10 +145,4 @@ def _top_values(column: Column, manifest: Manifest, tokens: Tokens) -> Iterator[
         title += f", in a sample of {total:,}" if total < sample.seen else ""
     elif column.all_counted:
         top = [(f"{value}", times) for value, times in figures.most_common(column.counts, _TOP)]
-    if not top:
-        return
-    yield tag("h4", title)
-    for value, times in top:
-        bar = tag("i", style=f"width:{100 * times / top[0][1]:.0f}%")
-        text = tag("code", visible(value, 60)) if value else tag("em", "empty string")
-        yield tag("div", text, tag("span", bar), tag("b", percent(times / total)), class_="top")
+    return Top(title, [(value, times / total) for value, times in top]) if top else None
