@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import shutil
 
@@ -93,6 +94,35 @@ def test_an_output_replaced_during_training_is_not_mixed_in(copy):
         list(dataset)
 
 
+@pytest.mark.parametrize("format_1", [False, True])
+def test_an_output_replaced_in_mid_epoch_gives_no_row_of_the_new_one(tmp_path, format_1):
+    def write(words):
+        (tmp_path / "rows.jsonl").write_text("\n".join(json.dumps({"w": w}) for w in words))
+        function = lambda x: {"id": tfs.get(tfs.compute_and_apply_vocabulary(x["w"]), 0, 0)}  # noqa: E731
+        tfs.run(tmp_path / "rows.jsonl", output, function, shard_size=0.001, overwrite=True)
+        if format_1:
+            name_shards_as_format_1(output)
+
+    output = tmp_path / "out"
+    write(["cat"] * 2000)
+    batches = iter(tfs.load_dataset(output, batch_size=1))
+    seen = to_list(next(batches)["id"])
+    write(["cat"] * 999 + ["dog"] * 1001)
+    with pytest.raises((tf.errors.InvalidArgumentError, tf.errors.NotFoundError)) as error:
+        seen.extend(to_list(batch["id"])[0] for batch in batches)
+    assert set(seen) == {2}
+    assert not format_1 or "written again" in error.value.message
+
+
+def name_shards_as_format_1(output):
+    manifest, shards = read_manifest(str(output)), []
+    for number, each in enumerate(manifest.shards):
+        shards.append(dataclasses.replace(each, path=f"data/part-{number:05}.tfrecord"))
+        (output / each.path).rename(output / shards[-1].path)
+    renamed = dataclasses.replace(manifest, splits={"data": shards})
+    (output / "manifest.json").write_bytes(renamed.to_json())
+
+
 def unfinish(output):
     (output / "manifest.json").unlink()
 
@@ -133,6 +163,8 @@ def test_a_broken_output_is_refused(copy, harm, message, load):
         ({"features": ["id", "nope"]}, "`features` names 'nope'"),
         ({"lists": "padded"}, "`lists` is 'padded'"),
         ({"batch_size": 0}, "`batch_size` is 0"),
+        ({"batch_size": "32"}, "`batch_size` is '32'"),
+        ({"label": 3}, "`label` is 3"),
         ({"epochs": 0}, "`epochs` is 0"),
     ],
 )
@@ -152,6 +184,14 @@ def test_a_vocabulary_by_its_name_or_by_a_feature(shop):
     assert tfs.load_vocabulary(shop, "last") == vocabulary
     with pytest.raises(tfs.Error, match=r"Pass one of: goods, .*ids"):
         tfs.load_vocabulary(shop, "price")
+
+
+def test_an_altered_token_is_refused(copy):
+    (vocabulary,) = (path for path in copy.rglob("assets/*") if path.read_text() == "a\nb\nc\n")
+    vocabulary.write_text("a\nx\nc\n")
+    for load in (tfs.load_transform, lambda output: tfs.load_vocabulary(output, "goods")):
+        with pytest.raises(tfs.Error, match=r"(?s)is altered.* with overwrite=True"):
+            load(copy)
 
 
 @pytest.fixture(scope="module")

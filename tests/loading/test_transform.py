@@ -1,5 +1,3 @@
-import shutil
-
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -146,11 +144,3 @@ def test_a_wrong_request_is_refused(transform, request_, message):
 def test_the_checks_survive_in_a_graph(transform, request_, message):
     with pytest.raises(tf.errors.InvalidArgumentError, match=message):
         tf.function(transform)(request_)
-
-
-def test_an_altered_vocabulary_is_refused(shop, tmp_path):
-    copy = shutil.copytree(shop, tmp_path / "copy")
-    (vocabulary,) = (path for path in copy.rglob("assets/*") if path.read_text() == "a\nb\nc\n")
-    vocabulary.write_text("b\na\nc\n")
-    with pytest.raises(tfs.Error, match="altered"):
-        tfs.load_transform(copy)

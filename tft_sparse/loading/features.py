@@ -24,7 +24,7 @@ def choose(manifest: Manifest, features: Names | None, label: Names | None) -> l
 
 
 def named(manifest: Manifest, names: Names | None, argument: str) -> list[str]:
-    names = [names] if isinstance(names, str) else list(names or ())
+    names = as_names(names, argument)
     for name in names:
         if name not in manifest.features:
             raise Error(
@@ -32,6 +32,15 @@ def named(manifest: Manifest, names: Names | None, argument: str) -> list[str]:
                 f"Its features are: {layout.some(manifest.features, limit=20)}."
             )
     return names
+
+
+def as_names(names: Names | None, argument: str) -> list[str]:
+    if names is None or isinstance(names, str):
+        return [] if names is None else [names]
+    listed = list(names) if isinstance(names, Iterable) else [names]
+    if not all(isinstance(name, str) for name in listed):
+        raise Error(f"`{argument}` is {names!r}, but must be a name or a list of names.")
+    return listed
 
 
 def check_lists(manifest: Manifest, names: Iterable[str], lists: Lists) -> None:

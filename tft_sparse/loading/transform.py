@@ -12,10 +12,11 @@ import tensorflow as tf
 from tft_sparse import tables
 from tft_sparse.errors import Error
 from tft_sparse.loading import export, models, requests
-from tft_sparse.loading.features import Lists, Names, check_lists, choose
+from tft_sparse.loading.features import Lists, Names, as_names, check_lists, choose
 from tft_sparse.loading.plans import Planner
+from tft_sparse.options import keywords_in_errors
 from tft_sparse.output.manifest import Manifest
-from tft_sparse.output.verify import check_whole
+from tft_sparse.output.verify import check_whole, read_listed
 from tft_sparse.storage import files
 from tft_sparse.transform import failures
 from tft_sparse.transform.saved import SavedTransform
@@ -23,6 +24,7 @@ from tft_sparse.transform.saved import SavedTransform
 _FOLDER = "transform_fn"
 
 
+@keywords_in_errors()
 def load_transform(
     output: str | os.PathLike[str],
     *,
@@ -44,7 +46,7 @@ def load_transform(
     manifest = check_whole(output)
     outputs = choose(manifest, features, label)
     check_lists(manifest, outputs, lists)
-    ignore = [ignore] if isinstance(ignore, str) else ignore
+    ignore = as_names(ignore, "ignore")
     partial = label is None and features is None
     return Transform(Planner(_load(output, manifest), manifest, outputs, lists, ignore, partial))
 
@@ -55,13 +57,8 @@ def _load(output: str, manifest: Manifest) -> SavedTransform:
     try:
         for file in manifest.files:
             if file.path.startswith(f"{_FOLDER}/"):
-                copy = files.join(scratch, file.path)
-                files.copy(files.join(output, file.path), copy)
-                if files.sha256(copy) != file.sha256:
-                    raise Error(
-                        f"{output} does not match its manifest: {file.path} is altered. "
-                        "Restore it, or run the job again with --overwrite."
-                    )
+                content = read_listed(output, manifest, file.path)
+                files.write(files.join(scratch, file.path), content)
         saved = SavedTransform(files.join(scratch, _FOLDER))
     except BaseException:
         files.delete_tree(scratch)
@@ -79,6 +76,7 @@ class Transform(tf.Module):
         self._planner = planner
 
     @tf.autograph.experimental.do_not_convert
+    @keywords_in_errors()
     def __call__(self, request: Any) -> dict[str, Any]:
         """The features of a batch, from any of these:
 
@@ -101,6 +99,7 @@ class Transform(tf.Module):
         except (tf.errors.InvalidArgumentError, tf.errors.DataLossError) as error:
             raise Error(failures.reason(error, "The transform refused the request")) from None
 
+    @keywords_in_errors()
     def export(self, model: Any, folder: str | os.PathLike[str]) -> None:
         """Saves this transform and a Keras model as one SavedModel that needs only TensorFlow.
 

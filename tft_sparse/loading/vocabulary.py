@@ -2,11 +2,13 @@
 
 import dataclasses
 import os
+import tempfile
 
 from tft_sparse.analyzers.vocabularies.vocabulary_file import read_tokens
 from tft_sparse.errors import Error
+from tft_sparse.options import keywords_in_errors
 from tft_sparse.output import layout
-from tft_sparse.output.verify import check_whole
+from tft_sparse.output.verify import check_whole, read_listed
 from tft_sparse.storage import files
 
 
@@ -19,6 +21,7 @@ class Vocabulary:
     num_oov_buckets: int
 
 
+@keywords_in_errors()
 def load_vocabulary(output: str | os.PathLike[str], name: str) -> Vocabulary:
     """The vocabulary that gave the feature `name` its ids, or else the one with this name."""
     output = files.absolute(output)
@@ -35,7 +38,9 @@ def load_vocabulary(output: str | os.PathLike[str], name: str) -> Vocabulary:
             "num_oov_buckets. Read its tokens with TFTransformOutput.vocabulary_by_name."
         )
     tokens: list[str | None] = [None] * (1 + vocabulary.num_oov_buckets)
-    stored = read_tokens(files.join(output, vocabulary.path))
+    with tempfile.NamedTemporaryFile() as copy:
+        files.write(copy.name, read_listed(output, manifest, vocabulary.path))
+        stored = read_tokens(copy.name)
     tokens += [token.decode(errors="surrogateescape") for token in stored]
     if name in users and (id_range := manifest.features[name].id_range):
         # The feature may be padded with an id of its own.

@@ -1,0 +1,137 @@
+"""Reads the serialized records of a split, and stops if the output is replaced meanwhile.
+
+A nightly job may overwrite an output during training, and its ids would mean other tokens.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, Self
+
+import tensorflow as tf
+
+from tft_sparse.errors import Error
+from tft_sparse.output import manifest as manifests
+from tft_sparse.output.manifest import Manifest, Shard
+from tft_sparse.output.verify import check_whole
+from tft_sparse.storage import files
+
+# Fixed, so that a seed gives the same order on every machine.
+_OPEN_SHARDS = 8
+# Passing single records between threads costs more than reading them.
+_BLOCK_ROWS = 128
+_READ_BUFFER_BYTES = 1 << 20
+_BYTES_BETWEEN_CHECKS = 1 << 22
+
+as_written = tf.autograph.experimental.do_not_convert
+
+
+@dataclasses.dataclass(frozen=True)
+class Output:
+    path: str
+    manifest: Manifest
+    fingerprint: tf.Tensor
+    """Of the manifest's bytes."""
+
+    @classmethod
+    def open(cls, path: str) -> Self:
+        scheme = path.partition("://")[0]
+        if not files.is_local(path) and scheme not in tf.io.gfile.get_registered_schemes():
+            raise Error(
+                f"TensorFlow cannot read {scheme}:// paths. Copy {path} to a disk or mount it, "
+                "and load it from there."
+            )
+        # In this order, a manifest that arrives in between fails the first epoch's check.
+        stored = files.join(path, manifests.NAME)
+        content = files.read(stored) if files.exists(stored) else b""
+        return cls(path, check_whole(path), _fingerprint(content))
+
+
+@dataclasses.dataclass(frozen=True)
+class Span:
+    """Consecutive rows of one shard."""
+
+    output: Output
+    shard: Shard
+    start: int
+    rows: int
+
+
+def spans_of(output: Output, split: str) -> list[Span]:
+    splits = output.manifest.splits
+    if split not in splits:
+        raise Error(f"{output.path} has no split {split!r}. Pass one of: {', '.join(splits)}.")
+    return [Span(output, shard, 0, shard.rows) for shard in splits[split] if shard.rows]
+
+
+def in_order(spans: Sequence[Span]) -> tf.data.Dataset:
+    return _listed(spans).flat_map(_reader(spans))
+
+
+def shuffled(spans: Sequence[Span], buffer_rows: int, seed: int | None) -> tf.data.Dataset:
+    read = _reader(spans)
+    blocks = (
+        _listed(spans)
+        .shuffle(max(len(spans), 1), seed)
+        .interleave(
+            as_written(lambda span: read(span).batch(_BLOCK_ROWS)),
+            cycle_length=_OPEN_SHARDS,
+            num_parallel_calls=tf.data.AUTOTUNE,
+        )
+    )
+    return blocks.unbatch().shuffle(buffer_rows, seed)
+
+
+def _listed(spans: Sequence[Span]) -> tf.data.Dataset:
+    """The spans as dicts of tensors. Each epoch first checks that the outputs are unchanged."""
+
+    def column(values: Any, dtype: tf.DType) -> tf.Tensor:
+        return tf.convert_to_tensor(list(values), dtype)
+
+    listed = {
+        "path": column((files.join(s.output.path, s.shard.path) for s in spans), tf.string),
+        "compression": column(
+            ((s.output.manifest.compression or "").upper() for s in spans), tf.string
+        ),
+        "output": column((span.output.path for span in spans), tf.string),
+        "fingerprint": column((span.output.fingerprint for span in spans), tf.int64),
+        "rows_between_checks": column(
+            (max(1, _BYTES_BETWEEN_CHECKS * s.shard.rows // s.shard.bytes) for s in spans), tf.int64
+        ),
+    }
+    fingerprints = {span.output.path: span.output.fingerprint for span in spans}
+
+    def checked(_: tf.Tensor) -> tf.data.Dataset:
+        with tf.control_dependencies([_unchanged(*each) for each in fingerprints.items()]):
+            return tf.data.Dataset.from_tensor_slices(listed)
+
+    return tf.data.Dataset.range(1).flat_map(as_written(checked))
+
+
+def _reader(spans: Sequence[Span]) -> Any:
+    # A name that holds the shard's checksum never means other rows. Format 1's names are reused.
+    names_are_safe = all(span.shard.sha256[:8] in span.shard.path for span in spans)
+
+    def read(span: dict[str, tf.Tensor]) -> tf.data.Dataset:
+        records = tf.data.TFRecordDataset(span["path"], span["compression"], _READ_BUFFER_BYTES)
+        if names_are_safe:
+            return records
+
+        def checked(block: tf.Tensor) -> tf.Tensor:
+            # A commit removes the manifest before any shard, so this vouches for all read so far.
+            with tf.control_dependencies([_unchanged(span["output"], span["fingerprint"])]):
+                return tf.identity(block)
+
+        return records.batch(span["rows_between_checks"]).map(as_written(checked)).unbatch()
+
+    return as_written(read)
+
+
+def _unchanged(output: Any, fingerprint: Any) -> tf.Operation:
+    content = tf.io.read_file(tf.strings.join([output, manifests.NAME], "/"))
+    message = " was written again after it was loaded. Call tfs.load_dataset again."
+    same = tf.equal(_fingerprint(content), fingerprint)
+    return tf.raw_ops.Assert(condition=same, data=[tf.strings.join([output, message])])
+
+
+def _fingerprint(content: Any) -> tf.Tensor:
+    return tf.strings.to_hash_bucket_fast(content, tf.int64.max)
