@@ -2,12 +2,15 @@ import dataclasses
 import json
 import shutil
 
+import numpy as np
 import pytest
 import tensorflow as tf
 import tensorflow_transform as tft
 
 import tft_sparse as tfs
+from tests.job.jobs import run
 from tests.loading.shop import to_list, to_rows
+from tft_sparse.loading import records
 from tft_sparse.output.manifest import read_manifest
 from tft_sparse.records.specs import parsing_spec
 
@@ -98,7 +101,9 @@ def test_an_output_replaced_during_training_is_not_mixed_in(copy):
 def test_an_output_replaced_in_mid_epoch_gives_no_row_of_the_new_one(tmp_path, format_1):
     def write(words):
         (tmp_path / "rows.jsonl").write_text("\n".join(json.dumps({"w": w}) for w in words))
-        function = lambda x: {"id": tfs.get(tfs.compute_and_apply_vocabulary(x["w"]), 0, 0)}  # noqa: E731
+        function = lambda x: {
+            "id": tfs.get(tfs.compute_and_apply_vocabulary(x["w"], name="w"), 0, 0)
+        }  # noqa: E731
         tfs.run(tmp_path / "rows.jsonl", output, function, shard_size=0.001, overwrite=True)
         if format_1:
             name_shards_as_format_1(output)
@@ -226,6 +231,30 @@ def test_many_shards_come_in_order_or_mixed_and_splits_stay_apart(sharded):
     assert max(mixed[:64]) - min(mixed[:64]) > 1500
     assert sorted(train + read("eval")) == list(range(3000))
     assert read("none") == read("none", shuffle=True) == []
+
+
+def test_a_small_sorted_output_is_really_shuffled(tmp_path):
+    output = run(tmp_path, {"id": np.arange(100_000)})
+    dataset = tfs.load_dataset(output, batch_size=100_000, shuffle=True, seed=0, lists="dense")
+    order = dataset.get_single_element()["id"].numpy().ravel()
+    assert abs(np.corrcoef(order, np.arange(100_000))[0, 1]) < 0.02
+
+
+@pytest.mark.parametrize("compression", [None, "gzip"])
+def test_the_shuffle_buffer_holds_fewer_rows_when_they_are_large(
+    tmp_path, monkeypatch, compression
+):
+    table = {"id": range(200), "text": ["x" * 10_000] * 200}
+    output = run(tmp_path, table, compression=compression)
+    monkeypatch.setattr(records, "_SHUFFLE_BYTES", 210_000)
+    order = [
+        id
+        for (id,) in ids(
+            tfs.load_dataset(output, batch_size=200, shuffle=True, seed=0, lists="dense")
+        )
+    ]
+    # No row can come earlier than its place by more than the buffer holds.
+    assert 15 < max(id - place for place, id in enumerate(order)) < 21
 
 
 def test_a_features_size_covers_a_padding_id_of_its_own(sharded):

@@ -23,7 +23,7 @@ def load_dataset(
     features: Names | None = None,
     lists: Lists = "ragged",
     shuffle: bool = False,
-    shuffle_buffer: int = 10_000,
+    shuffle_buffer: int | None = None,
     seed: int | None = None,
     epochs: int | None = 1,
     drop_remainder: bool = False,
@@ -41,7 +41,7 @@ def load_dataset(
     """
     counts = {"batch_size": batch_size, "shuffle_buffer": shuffle_buffer, "epochs": epochs}
     for argument, count in counts.items():
-        if not (count is None and argument == "epochs") and not _is_count(count):
+        if not (count is None and argument != "batch_size") and not _is_count(count):
             raise Error(f"`{argument}` is {count!r}, but must be a whole number, 1 or more.")
     opened = records.Output.open(files.absolute(output))
     manifest = opened.manifest

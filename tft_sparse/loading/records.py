@@ -21,6 +21,9 @@ _OPEN_SHARDS = 8
 _BLOCK_ROWS = 128
 _READ_BUFFER_BYTES = 1 << 20
 _BYTES_BETWEEN_CHECKS = 1 << 22
+_SHUFFLE_BYTES = 1 << 28
+_BYTES_AROUND_A_RECORD = 256
+"""About what the shuffle buffer spends on a record besides its content."""
 
 as_written = tf.autograph.experimental.do_not_convert
 
@@ -67,7 +70,7 @@ def in_order(spans: Sequence[Span]) -> tf.data.Dataset:
     return _listed(spans).flat_map(_reader(spans))
 
 
-def shuffled(spans: Sequence[Span], buffer_rows: int, seed: int | None) -> tf.data.Dataset:
+def shuffled(spans: Sequence[Span], buffer_rows: int | None, seed: int | None) -> tf.data.Dataset:
     read = _reader(spans)
     blocks = (
         _listed(spans)
@@ -78,7 +81,24 @@ def shuffled(spans: Sequence[Span], buffer_rows: int, seed: int | None) -> tf.da
             num_parallel_calls=tf.data.AUTOTUNE,
         )
     )
-    return blocks.unbatch().shuffle(buffer_rows, seed)
+    return blocks.unbatch().shuffle(buffer_rows or _rows_that_fit(spans), seed)
+
+
+def _rows_that_fit(spans: Sequence[Span]) -> int:
+    """How many records fill the shuffle buffer, going by a few shards from all over the split."""
+    sample = spans[:: len(spans) // _OPEN_SHARDS + 1]
+    rows = sum(span.shard.rows for span in sample)
+    size = sum(files.in_parallel(_uncompressed_bytes, sample)) + rows * _BYTES_AROUND_A_RECORD
+    return max(1, _SHUFFLE_BYTES * rows // max(size, 1))
+
+
+def _uncompressed_bytes(span: Span) -> int:
+    size = span.shard.bytes
+    if not span.output.manifest.compression:
+        return size
+    with files.open_read(files.join(span.output.path, span.shard.path), start=size - 4) as stream:
+        # A gzip file ends with its content's size, modulo 4 GB.
+        return max(size, int.from_bytes(stream.read(4), "little"))
 
 
 def _listed(spans: Sequence[Span]) -> tf.data.Dataset:
