@@ -50,7 +50,9 @@ def test_an_analyzer_outside_a_preprocessing_fn_is_refused(name):
         (lambda x, text: tfs.multi_hot(tft.bucketize(x, 2)), "stock TFT function"),
         (lambda x, text: tfs.tfidf(tft.compute_and_apply_vocabulary(text)), "stock TFT function"),
         (
-            lambda x, text: tfs.tfidf(tfs.to_dense(tft.compute_and_apply_vocabulary(text), 3)),
+            lambda x, text: tfs.tfidf(
+                tfs.to_dense(tft.compute_and_apply_vocabulary(text), 3, value=-1)
+            ),
             "stock TFT function",
         ),
     ],

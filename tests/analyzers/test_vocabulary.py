@@ -210,45 +210,6 @@ def test_counts_stay_exact_when_workers_spill(tmp_path, monkeypatch):
         assert [row[name] for row in rows] == [[ids.get(t, 1) for t in row] for row in table[name]]
 
 
-@pytest.mark.parametrize(
-    "text", [b"a\nb\n", b"a\nb", b"a\r\nb\r\n", b"\xef\xbb\xbfa\nb\n", b"\na\n\nb\n\n", b"a\rb"]
-)
-def test_an_existing_file_however_it_was_saved(tmp_path, text):
-    (path := tmp_path / "tokens.txt").write_bytes(text)
-    ids = tfs.apply_vocabulary(ragged([["b", "zz"], [], ["a"]]), path)
-    assert (lists(ids), tfs.vocabulary_size(ids)) == ([[3, 1], [], [2]], 4)
-
-
-def test_a_rewritten_file_is_read_again(tmp_path):
-    for text, expected in [("a\nb\n", [[2]]), ("b\na\n", [[3]])]:
-        (path := tmp_path / "tokens.txt").write_text(text)
-        assert lists(tfs.apply_vocabulary(ragged([["a"]]), path)) == expected
-
-
-def test_existing_files_travel_with_the_transform(tmp_path):
-    paths = [tmp_path / folder / "tokens" for folder in "pq"]
-    for path, text in zip(paths, ["a\nb\n", "b\n7\na\n"], strict=True):
-        path.parent.mkdir()
-        path.write_text(text)
-
-    def function(x):
-        return {
-            "p": tfs.apply_vocabulary(x["t"], paths[0]),
-            "q": tfs.apply_vocabulary(x["t"], str(paths[1])),
-            "int": tfs.apply_vocabulary(x["n"], paths[1]),
-            "own": tfs.compute_and_apply_vocabulary(x["t"], name="tokens"),
-        }
-
-    output = run(tmp_path, {"t": [["a"]], "n": [7]}, function)
-    for path in paths:
-        path.unlink()
-    assert rows_of(output) == [{"p": [2], "q": [4], "int": [3], "own": [2]}]
-    stock = tft.TFTransformOutput(str(output))
-    assert lists(stock.transform_raw_features({"t": sparse([["b"]])})["q"]) == [[2]]
-    assert stock.vocabulary_by_name("tokens") == [b"a"]
-    assert stock.vocabulary_by_name(str(paths[1])) == [b"b", b"7", b"a"]
-
-
 def test_counts_come_from_the_analyzer_cache(tmp_path):
     metadata = tft.DatasetMetadata.from_feature_spec({"t": tf.io.VarLenFeature(tf.string)})
     old, new = analyzer_cache.DatasetKey("old"), analyzer_cache.DatasetKey("new")
@@ -311,24 +272,21 @@ def theirs(name):
         (twice(ours("v"), theirs("v")), "overwrite each other"),
         (twice(theirs("a.b"), theirs("a_b")), "overwrite each other"),
         (twice(ours("v", top_k=-1), len), "`top_k` is -1"),
-        (lambda x: tfs.vocabulary(x["f"], name="v"), "float32 values.*tfs.bucketize"),
+        (
+            lambda x: tfs.vocabulary(x["f"], name="v"),
+            "float32 values.*COLUMN.*int64.*tfs.bucketize",
+        ),
         (lambda x: tfs.vocabulary([x["t"], x["n"]], name="v"), "all strings or all integers"),
         (lambda x: tfs.compute_and_apply_vocabulary(x["t"]), "give the vocabulary a `name`"),
         (lambda x: tfs.apply_vocabulary(x["t"], "no/such/file"), "does not exist"),
         (lambda x: tfs.apply_vocabulary(x["t"], ["a"]), "is a list"),
-        (lambda x: tfs.apply_vocabulary(x["t"], "v", num_oov_buckets=0), "1 or more"),
+        (lambda x: tfs.compute_and_apply_vocabulary({"t": x["t"]}, num_oov_buckets=0), "1 or more"),
         (lambda x: tfs.vocabulary_size(x["n"]), "no id range"),
     ],
 )
 def test_mistakes_say_what_to_do(function, message):
     with pytest.raises(tfs.Error, match=message):
         tfs.testing.transform(function, [{"t": ["a"], "n": [1], "f": [0.5]}])
-
-
-def test_a_token_listed_twice_is_refused(tmp_path):
-    (path := tmp_path / "tokens").write_text("a\nb\na\n")
-    with pytest.raises(tfs.Error, match="b'a' 2 times"):
-        tfs.apply_vocabulary(ragged([["a"]]), path)
 
 
 def test_a_vocabulary_applied_in_two_ways_names_no_token_wrongly(tmp_path):

@@ -1,4 +1,4 @@
-"""What the numeric analyzers accept."""
+"""What the analyzers accept."""
 
 import numbers
 from fractions import Fraction
@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tft_sparse.errors import Error
+from tft_sparse.rows import precision
 from tft_sparse.rows.rows import Rows
 
 
@@ -19,9 +20,18 @@ def numeric_values(rows: Rows) -> tf.Tensor:
             f"`x` holds {dtype.name} values, but numbers are needed. "
             "Parse them with tfs.map_values(tf.strings.to_number, x), or use a vocabulary."
         )
-    if dtype == tf.float64:
-        return rows.checked_values()
-    return tf.cast(rows.checked_values(), tf.float32 if dtype.is_floating else tf.int64)
+    return precision.standard(rows.checked_values())
+
+
+def as_tokens(rows: Rows, argument: str = "x") -> Rows:
+    """These rows as strings or int64, the two types that can be counted and looked up."""
+    if rows.values.dtype.is_floating:
+        raise Error(
+            f"`{argument}` holds {rows.float_type.name} values, but strings or integers are "
+            "needed. If they are whole numbers, such as ids, read their column with "
+            "--type COLUMN=int64. Group other numbers with tfs.bucketize."
+        )
+    return rows.with_values(precision.standard(rows.values))
 
 
 def finite(values: np.ndarray, *parallel: np.ndarray) -> list[np.ndarray]:

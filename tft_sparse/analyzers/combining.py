@@ -16,7 +16,7 @@ Summary: TypeAlias = dict[str, np.ndarray]
 
 def require_preprocessing_fn() -> None:
     """Refuses a call that TFT is not tracing; in a plain tf.function it would silently give 0."""
-    if tf.executing_eagerly() or (tf.inside_function() and not _traced_by_tft()):
+    if tf.executing_eagerly() or (tf.inside_function() and not tft_analyzers.is_tracing()):
         raise Error(
             "this analyzer needs the whole data set, so it works only inside a preprocessing_fn. "
             "To try one on a few rows, call tfs.testing.transform(preprocessing_fn, rows)."
@@ -89,13 +89,6 @@ def run_starts(keys: np.ndarray) -> np.ndarray:
     is_start = np.ones(len(keys), bool)
     is_start[1:] = keys[1:] != keys[:-1]
     return np.flatnonzero(is_start)
-
-
-def _traced_by_tft() -> bool:
-    try:
-        return tft_analyzers.GraphContext.get_module_to_export() is not None
-    except AttributeError:  # How TFT answers once an earlier context has ended.
-        return False
 
 
 def _size(summary: Summary) -> int:

@@ -9,7 +9,7 @@ from tft_sparse.analyzers.combining import Summary, output
 from tft_sparse.analyzers.counts import Counts
 from tft_sparse.analyzers.vocabularies.vocabulary import vocabulary_size
 from tft_sparse.errors import Error
-from tft_sparse.rows import positional
+from tft_sparse.rows import marks, positional, precision
 from tft_sparse.rows.checks import public
 from tft_sparse.rows.pairing import pair
 from tft_sparse.rows.rows import AnyTensor, Rows, read
@@ -31,7 +31,7 @@ def multi_hot(ids: AnyTensor, *, weights: AnyTensor | float | None = None) -> tf
         rows, weight_rows = pair({"ids": ids, "weights": weights})
         if weight_rows.values.dtype == tf.string:
             raise Error("`weights` holds strings, but numbers are needed.")
-        indices, values = _sum_by_id(rows, weights=tf.cast(weight_rows.values, tf.float32))
+        indices, values = _sum_by_id(rows, weights=tf.cast(weight_rows.values, tf.float64))
     return _positional(indices, values, rows, size)
 
 
@@ -51,12 +51,13 @@ def tfidf(ids: AnyTensor, *, norm: Literal["l2"] | None = "l2") -> tf.SparseTens
     row_ids, columns = tf.unstack(indices, num=2, axis=1)
     padding_per_row = tf.zeros([rows.partition.nrows], tf.int64)
     (idf,) = _InverseFrequencies().analyze(tf.concat([columns, padding_per_row], axis=0))
-    scores = counts * tf.gather(idf, tf.minimum(columns, tf.size(idf, tf.int64) - 1))
+    # In float32, vectorized roots and sums would round by a value's place in the batch.
+    scores = tf.cast(counts, tf.float64) * tf.gather(
+        idf, tf.minimum(columns, tf.size(idf, tf.int64) - 1)
+    )
     if norm:
-        # In float32, vectorized roots and sums would round by a value's place in the batch.
-        scores = tf.cast(scores, tf.float64)
         squares = tf.math.unsorted_segment_sum(scores * scores, row_ids, rows.partition.nrows)
-        scores = tf.cast(scores / tf.gather(tf.sqrt(squares), row_ids), tf.float32)
+        scores = scores / tf.gather(tf.sqrt(squares), row_ids)
     return _positional(indices, scores, rows, size)
 
 
@@ -64,12 +65,12 @@ class _InverseFrequencies(Counts):
     """Takes each row's distinct ids and one 0 for each row. Unseen ids use the last result."""
 
     def output_tensor_infos(self) -> list[tft_analyzers.TensorInfo]:
-        return [output(tf.float32, None)]
+        return [output(tf.float64, None)]
 
     def finish(self, summary: Summary) -> list[np.ndarray]:
         rows_holding = np.zeros(summary["value"].max(initial=0) + 2)
         rows_holding[summary["value"]] = summary["count"]
-        return [(1 + np.log((1 + rows_holding[0]) / (1 + rows_holding))).astype(np.float32)]
+        return [1 + np.log((1 + rows_holding[0]) / (1 + rows_holding))]
 
 
 def _size(ids: AnyTensor, rows: Rows) -> tf.Tensor:
@@ -107,6 +108,8 @@ def _positional(
     indices: tf.Tensor, values: tf.Tensor, rows: Rows, size: tf.Tensor
 ) -> tf.SparseTensor:
     """As `coo.annotate`, without its sorting and checks, which these entries do not need."""
+    values = precision.result(values, rows.float_type)
     tensor = tf.SparseTensor(indices, values, tf.stack([rows.partition.nrows, size]))
     positional.annotate(tensor, tf.stack([size]))
+    marks.of(tensor.indices).id_range = rows.id_range  # Whose ids the columns are.
     return tensor

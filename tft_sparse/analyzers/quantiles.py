@@ -13,9 +13,9 @@ from tft_sparse.analyzers.arguments import numeric_values, share
 from tft_sparse.analyzers.combining import Summary, output
 from tft_sparse.analyzers.histogram import MAX_BINS, Histogram, Ranking
 from tft_sparse.errors import Error
+from tft_sparse.rows import precision
 from tft_sparse.rows.checks import public
 from tft_sparse.rows.ids import IdRange
-from tft_sparse.rows.precision import rounded
 from tft_sparse.rows.rows import AnyTensor, read
 from tft_sparse.upstream import tft_analyzers
 
@@ -27,9 +27,10 @@ def quantile(x: AnyTensor, q: float) -> tf.Tensor:
     Floats give a float32 scalar, and integers the nearest int64. It is exact up to 65,536 distinct
     values; docs/analyzers.md gives the error bound beyond that.
     """
-    values = numeric_values(read(x, nested=True))
+    rows = read(x, nested=True)
+    values = numeric_values(rows)
     (result,) = _Quantile(values.dtype.name, share(q)).analyze(values)
-    return rounded(result) if result.dtype.is_floating else result
+    return precision.result(result, rows.float_type)
 
 
 @public

@@ -6,11 +6,10 @@ import dataclasses
 import numpy as np
 import tensorflow as tf
 
-from tft_sparse.analyzers.arguments import numeric_values
+from tft_sparse.analyzers.arguments import as_tokens, numeric_values
 from tft_sparse.analyzers.combining import Summary, output
 from tft_sparse.analyzers.moments import NO_KEY, Moments
-from tft_sparse.errors import Error
-from tft_sparse.rows.checks import public, refuse
+from tft_sparse.rows.checks import fail_if, public
 from tft_sparse.rows.rows import AnyTensor, Rows, read
 from tft_sparse.upstream import tft_analyzers
 
@@ -106,25 +105,17 @@ def _scale(x: AnyTensor, key: AnyTensor | None, scaler: type[_Scaler]) -> AnyTen
 
 def _key_of_each_value(rows: Rows, key: Rows) -> tf.Tensor:
     """64-bit fingerprints, which cross into NumPy far faster than strings; or NO_KEY."""
-    keys = key.values
-    if keys.dtype.is_integer or keys.dtype.is_bool:
-        keys = tf.cast(keys, tf.int64)
-    elif keys.dtype != tf.string:
-        raise Error(
-            f"`key` holds {keys.dtype.name} values, but keys are strings or ints. "
-            "Group them with tfs.bucketize first."
-        )
-    fingerprints = tf.bitcast(tf.fingerprint(keys), tf.int64)
+    fingerprints = tf.bitcast(tf.fingerprint(as_tokens(key, "key").values), tf.int64)
     row_ids = rows.partition.row_ids
     if key.row_shape == ():
         return tf.gather(fingerprints, row_ids)
     lengths, key_lengths = rows.partition.lengths, key.partition.lengths
-    zero = refuse(
+    check = fail_if(
         (lengths > 0) & (key_lengths > 1) & tf.not_equal(lengths, key_lengths),
         "row {} has {} values in `x` and {} in `key`. Give one key for the row or one per value.",
         lambda first: [first, tf.gather(lengths, first), tf.gather(key_lengths, first)],
     )
-    starts = tf.where(key_lengths > 0, key.partition.splits[:-1] + 1, zero)
+    starts = tf.where(key_lengths > 0, key.partition.splits[:-1] + 1, check)
     steps = tf.cast(key_lengths > 1, tf.int64)
     places = tf.gather(starts, row_ids) + tf.gather(steps, row_ids) * rows.partition.positions
     return tf.gather(tf.concat([tf.constant([NO_KEY], tf.int64), fingerprints], axis=0), places)

@@ -9,14 +9,14 @@ import tensorflow as tf
 from tft_sparse.analyzers.arguments import numeric_values
 from tft_sparse.analyzers.combining import Summary, output
 from tft_sparse.analyzers.moments import Moments
+from tft_sparse.rows import precision
 from tft_sparse.rows.checks import public
-from tft_sparse.rows.precision import rounded
 from tft_sparse.rows.rows import AnyTensor, read
 from tft_sparse.upstream import tft_analyzers
 
 
 class Statistics(NamedTuple):
-    """Scalars: `count` is int64, as are `min` and `max` of integers; the rest are float32."""
+    """Scalars: `count` is int64, as are `min` and `max` of integers; the rest are floats."""
 
     count: tf.Tensor
     mean: tf.Tensor
@@ -31,13 +31,15 @@ def statistics(x: AnyTensor) -> Statistics:
 
     All five are 0 for a column without one. `tfs.fill_missing(x, tfs.statistics(x).mean)` imputes.
     """
-    values = numeric_values(read(x, nested=True))
+    rows = read(x, nested=True)
+    values = numeric_values(rows)
     (packed,) = _Statistics(values.dtype.name).analyze(values)
     count, _, _, low, high = tf.unstack(packed)
     _, mean, variance, *float_extremes = tf.unstack(tf.bitcast(packed, tf.float64))
     if values.dtype.is_floating:
-        low, high = map(rounded, float_extremes)
-    return Statistics(count, rounded(mean), rounded(variance), low, high)
+        low, high = float_extremes
+    fields = count, mean, variance, low, high
+    return Statistics(*(precision.result(field, rows.float_type) for field in fields))
 
 
 @dataclasses.dataclass(frozen=True)

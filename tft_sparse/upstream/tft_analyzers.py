@@ -1,7 +1,8 @@
 """The private TensorFlow and TFT names that analyzers and id ranges rely on."""
 
-from collections.abc import Sequence
-from typing import TypeAlias
+import os
+from collections.abc import Callable, Container, Sequence
+from typing import Any, TypeAlias
 
 import apache_beam as beam
 import tensorflow as tf
@@ -17,6 +18,7 @@ from tensorflow_transform import (
 Combiner: TypeAlias = analyzer_nodes.Combiner
 CacheCoder: TypeAlias = analyzer_nodes.CacheCoder
 AutoTrackable: TypeAlias = tf.__internal__.tracking.AutoTrackable
+StockVocabulary: TypeAlias = analyzer_nodes.VocabularyOrderAndWrite
 TensorInfo = analyzer_nodes.TensorInfo
 GraphContext = graph_context.TFGraphContext
 
@@ -26,6 +28,19 @@ combine = analyzers._apply_cacheable_combiner
 set_int_domain = schema_inference.set_tensor_schema_override
 vocabulary_filename = analyzers.sanitized_vocab_filename
 
+EMPTY_VOCABULARY_TOKEN = analyzers.get_empy_vocabulary_dummy_value(tf.string)[1]
+"""The one line that stock TFT writes for a vocabulary of no strings."""
+
+_ASSETS = annotators._ASSET_KEY_COLLECTION, annotators._ASSET_FILENAME_COLLECTION
+
+
+def is_tracing() -> bool:
+    """Whether TFT, or our job, is tracing a preprocessing_fn as a tf.function."""
+    try:
+        return GraphContext.get_module_to_export() is not None
+    except AttributeError:  # How TFT answers once an earlier context has ended.
+        return False
+
 
 def int_domain(values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor] | None:
     """The bounds that a stock function, such as `tft.bucketize`, gave exactly this tensor."""
@@ -34,16 +49,34 @@ def int_domain(values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor] | None:
         schema_inference._TF_METADATA_TENSOR_MIN_COLLECTION,
         schema_inference._TF_METADATA_TENSOR_MAX_COLLECTION,
     )
-    for tensor, low, high in zip(*map(values.graph.get_collection, collections), strict=True):
-        if tensor is values:
-            return low, high
-    return None
+    found = _index(values.graph, collections, 0, id).get(id(values))
+    return found and found[1:]
 
 
 def named_assets(graph: tf.Graph) -> list[tuple[str, str]]:
     """The name and file name of each vocabulary so far, stock ones included."""
-    collections = (annotators._ASSET_KEY_COLLECTION, annotators._ASSET_FILENAME_COLLECTION)
-    return list(zip(*map(graph.get_collection, collections), strict=True))
+    return list(zip(*map(graph.get_collection, _ASSETS), strict=True))
+
+
+def taken_names(graph: tf.Graph) -> tuple[Container[str], Container[str]]:
+    """The names of `named_assets`, and their file names in lower case."""
+    return _index(graph, _ASSETS, 0, str), _index(graph, _ASSETS, 1, str.casefold)
+
+
+def _index(
+    graph: tf.Graph, collections: tuple[str, ...], place: int, key: Callable[[Any], Any]
+) -> dict[Any, Any]:
+    """The entries of parallel collections, by `key` of the item in the collection at `place`.
+
+    It is kept on the graph and only extended, or a wide table's trace would be quadratic.
+    """
+    attribute = f"_tft_sparse_index_{collections[place]}"
+    seen, index = getattr(graph, attribute, (0, {}))
+    added = list(zip(*(graph.get_collection_ref(name)[seen:] for name in collections), strict=True))
+    for entry in added:
+        index.setdefault(key(entry[place]), entry)
+    setattr(graph, attribute, (seen + len(added), index))
+    return index
 
 
 def file_analyzer(
@@ -65,7 +98,27 @@ def file_analyzer(
     return tuple(map(analyzer_nodes.wrap_as_tensor, written.outputs))
 
 
-def is_pending(result: tf.Tensor) -> bool:
+def stock_vocabulary(path: Any) -> StockVocabulary | None:
+    """The step that writes this file, if `path` is the result of a stock analyzer in this trace."""
+    if not isinstance(path, tf.Tensor) or tf.executing_eagerly():
+        return None
+    graph = tf.compat.v1.get_default_graph()
+    # Once the analyzer has run, its result is a constant, which only its file name ties to it.
+    filename = None if tf.is_symbolic_tensor(path) else os.path.basename(path.numpy()).decode()
+    for collection in analyzer_nodes.TENSOR_REPLACEMENTS, analyzer_nodes.ALL_REPLACEMENTS:
+        for sink in graph.get_collection(collection):
+            step = sink.future.parent_operation.operation_def
+            if isinstance(step, StockVocabulary) and (
+                sink.tensor is path
+                or filename in (step.vocab_filename, f"{step.vocab_filename}.tfrecord.gz")
+            ):
+                return step
+    return None
+
+
+def is_pending(result: Any) -> bool:
     """Whether this is the stand-in for an analyzer's result that is not known yet."""
-    sinks = result.graph.get_collection(analyzer_nodes.TENSOR_REPLACEMENTS)
-    return any(sink.tensor is result for sink in sinks)
+    return tf.is_symbolic_tensor(result) and any(
+        sink.tensor is result
+        for sink in result.graph.get_collection(analyzer_nodes.TENSOR_REPLACEMENTS)
+    )

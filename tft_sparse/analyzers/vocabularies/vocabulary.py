@@ -1,25 +1,23 @@
 """Vocabularies. Id 0 is padding, unknown tokens come next, and known tokens follow."""
 
-import hashlib
 import numbers
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
-import tensorflow_transform as tft
 
+from tft_sparse.analyzers.arguments import as_tokens
 from tft_sparse.analyzers.combining import require_preprocessing_fn
-from tft_sparse.analyzers.vocabularies import vocabulary_counts
+from tft_sparse.analyzers.vocabularies import assets, vocabulary_counts
 from tft_sparse.analyzers.vocabularies.vocabulary_counts import VocabularySpec
-from tft_sparse.analyzers.vocabularies.vocabulary_lookup import VocabularySource, look_up
+from tft_sparse.analyzers.vocabularies.vocabulary_lookup import VocabularySource, look_up, source_of
 from tft_sparse.errors import Error
-from tft_sparse.rows import pairing, rows
+from tft_sparse.rows import marks, pairing, rows
 from tft_sparse.rows.checks import public
-from tft_sparse.rows.rows import AnyTensor, Rows
+from tft_sparse.rows.rows import AnyTensor
 from tft_sparse.upstream import tft_analyzers
 
-_ATTRIBUTE = "_tft_sparse_vocabulary"
 _MOST_CHECKED_APART = 8
 """One check for many features keeps the graph small, but ties their outputs together."""
 
@@ -56,11 +54,15 @@ def vocabulary(
 
 @public
 def apply_vocabulary(
-    x: AnyTensor, vocabulary: tf.Tensor | str | os.PathLike[str], *, num_oov_buckets: int = 1
+    x: AnyTensor,
+    vocabulary: tf.Tensor | str | os.PathLike[str],
+    *,
+    num_oov_buckets: int = 1,
+    store_frequency: bool | None = None,
 ) -> AnyTensor:
     """Turns tokens into ids, by the result of `vocabulary` or by an existing vocabulary file."""
-    known = getattr(vocabulary, _ATTRIBUTE, None) or VocabularySource(vocabulary)
-    return look_up([_tokens(rows.read(x, nested=True))], [known], num_oov_buckets)[0]
+    known = source_of(vocabulary, store_frequency)
+    return look_up([as_tokens(rows.read(x, nested=True))], [known], num_oov_buckets)[0]
 
 
 @public
@@ -124,33 +126,21 @@ def _for_each(
     names = sorted(features)
     if len(names) > _MOST_CHECKED_APART:
         rows.read_many({name: features[name] for name in names})
-    tokens = [_tokens(rows.read(features[name], name, nested=True), name) for name in names]
+    tokens = [as_tokens(rows.read(features[name], name, nested=True), name) for name in names]
     inputs = {name: _counted(features[name], weights.get(name)) for name in names}
     ids = look_up(tokens, _analyze(inputs, top_k, frequency_threshold), num_oov_buckets)
     ids_by_name = dict(zip(names, ids, strict=True))
     return {name: ids_by_name[name] for name in features}
 
 
-def _tokens(tokens: Rows, argument: str = "x") -> Rows:
-    dtype = tokens.values.dtype
-    if dtype == tf.string:
-        return tokens
-    if not (dtype.is_integer or dtype.is_bool):
-        raise Error(
-            f"`{argument}` holds {dtype.name} values, but tokens are strings or integers. "
-            "For numbers, use tfs.bucketize."
-        )
-    return tokens.with_values(tf.cast(tokens.values, tf.int64))
-
-
 def _counted(x: AnyTensor, weights: Any) -> list[tf.Tensor]:
     """The analyzer's inputs for one feature: its tokens, then any weights."""
     if weights is None:
-        return [_tokens(rows.read(x, nested=True)).checked_values()]
+        return [as_tokens(rows.read(x, nested=True)).checked_values()]
     tokens, paired = pairing.pair({"x": x, "weights": weights})
     if paired.values.dtype == tf.string:
         raise Error("`weights` holds strings, but must hold numbers.")
-    return [_tokens(tokens).checked_values(), tf.cast(paired.values, tf.float64)]
+    return [as_tokens(tokens).checked_values(), tf.cast(paired.values, tf.float64)]
 
 
 def _analyze(
@@ -164,11 +154,11 @@ def _analyze(
     ):
         raise Error(f"`frequency_threshold` is {frequency_threshold!r}, but must be 0 or more.")
     specs = [
-        VocabularySpec(_claim_filename(name), top_k, frequency_threshold, len(tensors) == 2)
+        VocabularySpec(assets.claim_filename(name), top_k, frequency_threshold, len(tensors) == 2)
         for name, tensors in inputs.items()
     ]
     # A scope made of the names pairs each analyzer with its result in whatever order it is traced.
-    with tf.name_scope(_short_hash(repr(list(inputs)))):
+    with tf.name_scope(assets.short_hash(repr(list(inputs)))):
         paths = tft_analyzers.file_analyzer(
             [tensor for tensors in inputs.values() for tensor in tensors],
             vocabulary_counts.CountTokens(specs),
@@ -179,28 +169,5 @@ def _analyze(
     results = []
     for path, (name, tensors) in zip(paths, inputs.items(), strict=True):
         results.append(VocabularySource(path, name, holds_ints=tensors[0].dtype == tf.int64))
-        setattr(path, _ATTRIBUTE, results[-1])
+        marks.of(path).vocabulary = results[-1]
     return results
-
-
-def _claim_filename(name: str) -> str:
-    """Registers the vocabulary for `TFTransformOutput`, under a file name that no other has."""
-    if not isinstance(name, str) or not name:
-        raise Error(f"`name` is {name!r}, but must be a string that is not empty.")
-    taken = tft_analyzers.named_assets(tf.compat.v1.get_default_graph())
-    if any(name == other for other, _ in taken):
-        raise Error(
-            f"the name {name!r} is used by two vocabularies. Rename one, or pass a list of "
-            "features to tfs.vocabulary to share it."
-        )
-    filename = tft_analyzers.vocabulary_filename(name)
-    # Some disks ignore letter case, and most limit a name to 255 bytes.
-    clashes = any(filename.casefold() == other.casefold() for _, other in taken)
-    if clashes or not 0 < len(filename.encode()) <= 200:
-        filename = f"{filename[:40]}-{_short_hash(name)}"
-    tft.annotate_asset(name, filename)
-    return filename
-
-
-def _short_hash(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:12]

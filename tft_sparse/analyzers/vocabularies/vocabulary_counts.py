@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import tensorflow_transform.beam as tft_beam
 from apache_beam.transforms.window import GlobalWindows
 
-from tft_sparse.analyzers.vocabularies.vocabulary_file import write_tokens
+from tft_sparse.analyzers.vocabularies.vocabulary_file import format_tokens
 from tft_sparse.rows import arrow_tensors
 from tft_sparse.storage import files
 from tft_sparse.upstream import tft_analyzers
@@ -76,7 +76,12 @@ class WriteVocabularies(tft_beam.experimental.PTransformAnalyzer):
         return (
             counts.pipeline
             | beam.Impulse()
-            | beam.Map(lambda _, *arguments: write_vocabularies(*arguments), beam.pvalue.AsIter(kept), self.specs, self.base_temp_dir)
+            | beam.Map(
+                lambda _, *arguments: write_vocabularies(*arguments),
+                beam.pvalue.AsIter(kept),
+                self.specs,
+                self.base_temp_dir,
+            )
         )
 
     def expand(self, counts: beam.PCollection) -> Any:
@@ -216,5 +221,5 @@ def write_vocabularies(
     attempt = uuid.uuid4().hex
     paths = [files.join(folder, attempt, spec.filename) for spec in specs]
     for path, ranked in zip(paths, _ranked(counts, specs), strict=True):
-        write_tokens(path, ranked["token"])
+        files.write(path, format_tokens(ranked["token"]))
     return paths

@@ -1,18 +1,22 @@
 """Tokens to ids, for vocabularies that are analyzed, still being analyzed, or read from a file."""
 
-import collections
-import contextlib
 import dataclasses
 import functools
 import numbers
 import os
-import weakref
 from collections.abc import Sequence
+from typing import Any
 
 import tensorflow as tf
 
-from tft_sparse.analyzers.vocabularies import vocabulary_file, vocabulary_table
+from tft_sparse.analyzers.vocabularies import (
+    assets,
+    existing_files,
+    vocabulary_file,
+    vocabulary_table,
+)
 from tft_sparse.errors import Error
+from tft_sparse.rows import lineage, marks
 from tft_sparse.rows.ids import IdRange
 from tft_sparse.rows.rows import AnyTensor, Rows
 from tft_sparse.storage import files
@@ -24,10 +28,28 @@ APPLIED = "tft_sparse_applied_vocabularies"
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class VocabularySource:
-    path: tf.Tensor | str | os.PathLike[str]
-    name: str | None = None
-    """None unless `tfs.vocabulary` wrote the file."""
+    path: tf.Tensor | str
+    """A file in our form; a symbolic tensor while the analyzer that writes it has yet to run."""
+    name: str
     holds_ints: bool = False
+    loaded: tuple[vocabulary_table.Table, int] | None = None
+    """The table and its size, where eager calls share them."""
+
+
+def source_of(vocabulary: Any, store_frequency: bool | None) -> VocabularySource:
+    """What `apply_vocabulary` was given: our analyzer's result, stock's, or a file's path."""
+    if ours := marks.of(vocabulary).vocabulary:
+        return ours
+    if stock := tft_analyzers.stock_vocabulary(vocabulary):
+        return _from_stock(vocabulary, stock)
+    if tft_analyzers.is_pending(vocabulary):  # The file of an analyzer of the user's own.
+        return VocabularySource(vocabulary, vocabulary.name)
+    path = _text(vocabulary)
+    if (entry := files.stat(path)) is None:
+        raise Error(f"`vocabulary` names the file {path}, which does not exist.")
+    if tf.executing_eagerly():
+        return _load_once(entry, store_frequency)
+    return _copy(existing_files.tokens_of(path, store_frequency), path)
 
 
 def look_up(
@@ -40,108 +62,109 @@ def look_up(
             "tokens have an id."
         )
     results = []
-    # The ops differ between traces; their own scope keeps the names of the ops below the same.
-    with tf.name_scope("lookup"):
-        found = _find_lines(features, vocabularies)
-        first_known = tf.constant(1 + num_oov_buckets, tf.int64)
-    for tokens, (lines, size, name) in zip(features, found, strict=True):
+    found = find_lines([tokens.values for tokens in features], vocabularies)
+    first_known = tf.constant(1 + num_oov_buckets, tf.int64)
+    for tokens, known, (lines, size) in zip(features, vocabularies, found, strict=True):
         ids = lines + first_known
         if num_oov_buckets > 1:
             ids = tf.where(lines < 0, _bucket(tokens.values, num_oov_buckets) + 1, ids)
         high = size + num_oov_buckets
-        id_range = IdRange(_known(0), _known(high), name, num_oov_buckets)
+        id_range = IdRange(known_number(0), known_number(high), known.name, num_oov_buckets)
         results.append(tokens.with_values(ids, id_range).to_tensor())
         if not tf.executing_eagerly():
-            tf.compat.v1.add_to_collection(APPLIED, (name, num_oov_buckets))
+            tf.compat.v1.add_to_collection(APPLIED, (known.name, num_oov_buckets))
     return results
 
 
+def find_lines(
+    tokens: Sequence[tf.Tensor], vocabularies: Sequence[VocabularySource]
+) -> list[tuple[tf.Tensor, tf.Tensor | int]]:
+    """For each vector of tokens: their lines in its vocabulary or -1, and the number of lines."""
+    pairs = list(zip(tokens, vocabularies, strict=True))
+    # The ops differ between traces; their own scope keeps the names of later ops the same.
+    with tf.name_scope("lookup"):
+        found = _find_lines(pairs)
+    for (values, known), (lines, _) in zip(pairs, found, strict=True):
+        lineage.declare(lines, f"line in {known.name}", values)
+    return found
+
+
 def _find_lines(
-    features: Sequence[Rows], vocabularies: Sequence[VocabularySource]
-) -> list[tuple[tf.Tensor, tf.Tensor | int, str | None]]:
-    """For each feature: its tokens' lines or -1, the number of lines, the vocabulary's name."""
-    pairs = list(zip(features, vocabularies, strict=True))
-    if tf.is_symbolic_tensor(vocabularies[0].path):
+    pairs: Sequence[tuple[tf.Tensor, VocabularySource]],
+) -> list[tuple[tf.Tensor, tf.Tensor | int]]:
+    first_tokens, first = pairs[0]
+    if first.loaded:
+        return [(first.loaded[0].lines(first_tokens, 0), first.loaded[1])]
+    if tf.is_symbolic_tensor(first.path):
         if not tf.compat.v1.executing_eagerly_outside_functions():
-            return [(*_in_session(tokens, known), known.name) for tokens, known in pairs]
-        size = _pending_size(vocabularies[0].path)
-        return [
-            (tf.fill(tf.shape(tokens.values), size - 1), size, known.name)
-            for tokens, known in pairs
-        ]
-    paths = [_text(known.path) for known in vocabularies]
-    if vocabularies[0].name is None:
-        size, table, number = _open_existing(paths[0])
-        return [(table.lines(features[0].values, number), size, paths[0])]
-    ints = all(known.holds_ints and tokens.values.dtype == tf.int64 for tokens, known in pairs)
+            return [_in_session(*pair) for pair in pairs]
+        size = zero_after(first.path)
+        return [(tf.fill(tf.shape(tokens), size - 1), size) for tokens, _ in pairs]
+    paths = [_text(known.path) for _, known in pairs]
+    ints = all(known.holds_ints and tokens.dtype == tf.int64 for tokens, known in pairs)
     table, file_numbers = vocabulary_table.table_for(paths, ints)
     return [
-        (table.lines(tokens.values, number), vocabulary_file.count_tokens(path), known.name)
-        for (tokens, known), path, number in zip(pairs, paths, file_numbers, strict=True)
+        (table.lines(tokens, number), vocabulary_file.count_tokens(path))
+        for (tokens, _), path, number in zip(pairs, paths, file_numbers, strict=True)
     ]
 
 
-def _pending_size(path: tf.Tensor) -> tf.Tensor:
-    """A 0 that depends on the analyzer, which makes analyzers downstream wait for it."""
-    if not tft_analyzers.is_pending(path):
+def zero_after(path: tf.Tensor) -> tf.Tensor:
+    """A 0 that depends on a pending analyzer, which makes analyzers downstream wait for it."""
+    return tf.minimum(tf.cast(tf.strings.length(path), tf.int64), 0)
+
+
+def known_number(number: tf.Tensor | int) -> tf.Tensor:
+    """An eager tensor where possible, so that shapes made from it are static."""
+    if tf.is_tensor(number):
+        return number
+    with tf.init_scope():
+        return tf.constant(number, tf.int64)
+
+
+def _in_session(tokens: tf.Tensor, known: VocabularySource) -> tuple[tf.Tensor, tf.Tensor]:
+    """In TFT's `compat.v1` mode the graph is traced once, and tables load from placeholders."""
+    table, (number,) = vocabulary_table.table_for([known.path], ints=False)
+    return table.lines(tokens, number), table.size()
+
+
+def _from_stock(path: tf.Tensor, stock: tft_analyzers.StockVocabulary) -> VocabularySource:
+    name = f"{stock.vocab_filename}.tokens"
+    if not tf.is_symbolic_tensor(path):
+        tokens = existing_files.tokens_of(_text(path), stock.store_frequency, from_stock=True)
+        return _copy(tokens, name)
+    is_plain = stock.file_format == "text" and not stock.store_frequency
+    if not is_plain and not tf.compat.v1.executing_eagerly_outside_functions():
+        raise Error("with force_tf_compat_v1, `vocabulary` must be a text file without counts.")
+    return VocabularySource(path, name)
+
+
+def _copy(tokens: Any, name: str) -> VocabularySource:
+    content = vocabulary_file.format_tokens(tokens)
+    return VocabularySource(assets.Scratch().write(assets.filename_of_copy(name), content), name)
+
+
+@functools.lru_cache(maxsize=16)
+def _load_once(entry: files.Entry, store_frequency: bool | None) -> VocabularySource:
+    tokens = existing_files.tokens_of(entry.path, store_frequency)
+    scratch = assets.Scratch()
+    copy = scratch.write("tokens", vocabulary_file.format_tokens(tokens))
+    table, _ = vocabulary_table.table_for([copy], ints=False)
+    return VocabularySource(entry.path, entry.path, loaded=(table, len(tokens)))
+
+
+def _text(path: Any) -> str:
+    if tf.is_tensor(path) and (path := tf.get_static_value(path)) is None:
         raise Error(
             "`vocabulary` is a tensor whose value is not known while tracing. Pass the result of "
             "tfs.vocabulary itself, or a path as a Python string."
         )
-    return tf.minimum(tf.cast(tf.strings.length(path), tf.int64), 0)
-
-
-def _in_session(tokens: Rows, known: VocabularySource) -> tuple[tf.Tensor, tf.Tensor]:
-    """In TFT's `compat.v1` mode the graph is traced once, and tables load from placeholders."""
-    table, (number,) = vocabulary_table.table_for([known.path], ints=False)
-    return table.lines(tokens.values, number), table.size()
-
-
-def _open_existing(path: str) -> tuple[int, vocabulary_table.Table, int]:
-    if (entry := files.stat(path)) is None:
-        raise Error(f"`vocabulary` names the file {path}, which does not exist.")
-    if path.endswith(".gz"):
-        raise Error(f"`vocabulary` must be a text file with one token per line, not {path}.")
-    if tf.executing_eagerly():
-        return _load_once(entry)
-    # A local copy must last until the graph has been saved.
-    copy = contextlib.ExitStack()
-    weakref.finalize(tf.compat.v1.get_default_graph(), copy.close)
-    return _load(path, copy.enter_context(files.on_disk(path)))
-
-
-@functools.lru_cache(maxsize=16)
-def _load_once(entry: files.Entry) -> tuple[int, vocabulary_table.Table, int]:
-    with files.on_disk(entry.path) as local:
-        return _load(entry.path, local)
-
-
-def _load(path: str, local: str) -> tuple[int, vocabulary_table.Table, int]:
-    tokens = vocabulary_file.read_tokens(local)
-    if len(set(tokens)) < len(tokens):
-        ((token, count),) = collections.Counter(tokens).most_common(1)
-        raise Error(f"{path} lists the token {token!r} {count} times. Keep one line per token.")
-    table, (number,) = vocabulary_table.table_for([local], ints=False)
-    return len(tokens), table, number
-
-
-def _text(path: tf.Tensor | str | os.PathLike[str]) -> str:
-    if tf.is_tensor(path):
-        path = tf.get_static_value(path)
     if not isinstance(path, str | bytes | os.PathLike):
         raise Error(
             f"`vocabulary` is a {type(path).__name__}, but must be the result of tfs.vocabulary "
             "or the path of a vocabulary file."
         )
     return os.fsdecode(path)
-
-
-def _known(number: tf.Tensor | int) -> tf.Tensor:
-    """An eager tensor where possible, so that shapes made from it are static."""
-    if tf.is_tensor(number):
-        return number
-    with tf.init_scope():
-        return tf.constant(number, tf.int64)
 
 
 def _bucket(tokens: tf.Tensor, count: int) -> tf.Tensor:
