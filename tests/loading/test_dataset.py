@@ -2,6 +2,7 @@ import dataclasses
 import json
 import shutil
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -58,6 +59,24 @@ def test_labels_and_chosen_features(shop):
     assert not labels.keys() & features.keys()
 
 
+def test_a_multi_hot_label_and_a_weight_feed_keras(shop):
+    batches = tfs.load_dataset(
+        shop, batch_size=5, label="hot", weight="id", features=["last", "id"]
+    )
+    features, label, weight = batches.get_single_element()
+    assert (list(features), to_list(weight)) == (["last"], [0, 1, 2, 3, 4])
+    assert to_list(label)[:3] == [[0, 0, 1, 1, 0], [0, 0, 1, 1, 1], [0, 0, 0, 0, 0]]
+    assert isinstance(whole(shop, label="hot", lists="sparse")[1], tf.SparseTensor)
+
+    last = keras.Input([2])
+    model = keras.Model(
+        {"last": last}, keras.layers.Dense(5, "sigmoid", kernel_initializer="zeros")(last)
+    )
+    model.compile("sgd", "binary_crossentropy", metrics=["binary_accuracy"], run_eagerly=True)
+    (loss,) = model.fit(batches, shuffle=False, verbose=0).history["loss"]
+    assert loss == pytest.approx(np.log(2) * np.mean([0, 1, 2, 3, 4]))
+
+
 def test_epochs_and_remainders(shop):
     twice = tfs.load_dataset(shop, batch_size=2, epochs=2, features="id")
     assert (len(twice), ids(twice)) == (6, [0, 1, 2, 3, 4] * 2)
@@ -99,20 +118,20 @@ def test_an_output_replaced_during_training_is_not_mixed_in(copy):
 
 @pytest.mark.parametrize("format_1", [False, True])
 def test_an_output_replaced_in_mid_epoch_gives_no_row_of_the_new_one(tmp_path, format_1):
+    def function(inputs):
+        return {"id": tfs.get(tfs.compute_and_apply_vocabulary(inputs["w"], name="w"), 0, 0)}
+
     def write(words):
         (tmp_path / "rows.jsonl").write_text("\n".join(json.dumps({"w": w}) for w in words))
-        function = lambda x: {
-            "id": tfs.get(tfs.compute_and_apply_vocabulary(x["w"], name="w"), 0, 0)
-        }  # noqa: E731
-        tfs.run(tmp_path / "rows.jsonl", output, function, shard_size=0.001, overwrite=True)
+        tfs.run(tmp_path / "rows.jsonl", output, function, shard_size=0.005, overwrite=True)
         if format_1:
             name_shards_as_format_1(output)
 
     output = tmp_path / "out"
-    write(["cat"] * 2000)
+    write(["cat"] * 600)
     batches = iter(tfs.load_dataset(output, batch_size=1))
     seen = to_list(next(batches)["id"])
-    write(["cat"] * 999 + ["dog"] * 1001)
+    write(["dog"] * 301 + ["cat"] * 299)
     with pytest.raises((tf.errors.InvalidArgumentError, tf.errors.NotFoundError)) as error:
         seen.extend(to_list(batch["id"])[0] for batch in batches)
     assert set(seen) == {2}
@@ -170,6 +189,10 @@ def test_a_broken_output_is_refused(copy, harm, message, load):
         ({"batch_size": 0}, "`batch_size` is 0"),
         ({"batch_size": "32"}, "`batch_size` is '32'"),
         ({"label": 3}, "`label` is 3"),
+        ({"shard": (2, 2)}, "`shard` is .2, 2."),
+        ({"shard": 1}, "`shard` is 1"),
+        ({"weight": "price"}, "needs `label`"),
+        ({"weight": "stock", "label": "label"}, "exactly one number"),
         ({"epochs": 0}, "`epochs` is 0"),
     ],
 )
@@ -231,6 +254,17 @@ def test_many_shards_come_in_order_or_mixed_and_splits_stay_apart(sharded):
     assert max(mixed[:64]) - min(mixed[:64]) > 1500
     assert sorted(train + read("eval")) == list(range(3000))
     assert read("none") == read("none", shuffle=True) == []
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_the_parts_of_a_split_are_disjoint_and_equal_and_hold_every_row(sharded, shuffle):
+    def read(**options):
+        return tfs.load_dataset(sharded, "eval", batch_size=1000, features="id", **options)
+
+    parts = [ids(read(shard=(index, 3), shuffle=shuffle)) for index in range(3)]
+    assert sorted(id for part in parts for id in part) == ids(read())
+    assert max(map(len, parts)) - min(map(len, parts)) <= 1
+    assert len(read(shard=(0, 5000))) == 0
 
 
 def test_a_small_sorted_output_is_really_shuffled(tmp_path):

@@ -14,9 +14,11 @@ Lists = Literal["ragged", "sparse", "dense"]
 Names = str | Sequence[str]
 
 
-def choose(manifest: Manifest, features: Names | None, label: Names | None) -> list[str]:
-    """The features that a model takes: those asked for, or all, but never a label."""
-    labels = named(manifest, label, "label")
+def choose(
+    manifest: Manifest, features: Names | None, label: Names | None, weight: str | None
+) -> list[str]:
+    """The features that a model takes: those asked for, or all, but never a label or weight."""
+    labels = named(manifest, label, "label") + named(manifest, weight, "weight")
     chosen = list(manifest.features) if features is None else named(manifest, features, "features")
     if not (chosen := [name for name in chosen if name not in labels]):
         raise Error("No feature is left besides the label.")

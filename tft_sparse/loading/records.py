@@ -66,6 +66,19 @@ def spans_of(output: Output, split: str) -> list[Span]:
     return [Span(output, shard, 0, shard.rows) for shard in splits[split] if shard.rows]
 
 
+def part(spans: Sequence[Span], index: int, count: int) -> list[Span]:
+    """One of `count` runs of consecutive rows, so that a worker opens only its own shards."""
+    total = sum(span.rows for span in spans)
+    first, last = total * index // count, total * (index + 1) // count
+    chosen, before = [], 0
+    for span in spans:
+        start, stop = max(first - before, 0), min(last - before, span.rows)
+        if start < stop:
+            chosen.append(dataclasses.replace(span, start=start, rows=stop - start))
+        before += span.rows
+    return chosen
+
+
 def in_order(spans: Sequence[Span]) -> tf.data.Dataset:
     return _listed(spans).flat_map(_reader(spans))
 
@@ -112,6 +125,8 @@ def _listed(spans: Sequence[Span]) -> tf.data.Dataset:
         "compression": column(
             ((s.output.manifest.compression or "").upper() for s in spans), tf.string
         ),
+        "start": column((span.start for span in spans), tf.int64),
+        "rows": column((span.rows for span in spans), tf.int64),
         "output": column((span.output.path for span in spans), tf.string),
         "fingerprint": column((span.output.fingerprint for span in spans), tf.int64),
         "rows_between_checks": column(
@@ -130,9 +145,12 @@ def _listed(spans: Sequence[Span]) -> tf.data.Dataset:
 def _reader(spans: Sequence[Span]) -> Any:
     # A name that holds the shard's checksum never means other rows. Format 1's names are reused.
     names_are_safe = all(span.shard.sha256[:8] in span.shard.path for span in spans)
+    are_whole = all(span.rows == span.shard.rows for span in spans)
 
     def read(span: dict[str, tf.Tensor]) -> tf.data.Dataset:
         records = tf.data.TFRecordDataset(span["path"], span["compression"], _READ_BUFFER_BYTES)
+        if not are_whole:
+            records = records.skip(span["start"]).take(span["rows"])
         if names_are_safe:
             return records
 

@@ -29,6 +29,7 @@ def load_transform(
     output: str | os.PathLike[str],
     *,
     label: Names | None = None,
+    weight: str | None = None,
     features: Names | None = None,
     lists: Lists = "ragged",
     ignore: Names = (),
@@ -44,10 +45,10 @@ def load_transform(
     """
     output = files.absolute(output)
     manifest = check_whole(output)
-    outputs = choose(manifest, features, label)
+    outputs = choose(manifest, features, label, weight)
     check_lists(manifest, outputs, lists)
     ignore = as_names(ignore, "ignore")
-    partial = label is None and features is None
+    partial = label is None and weight is None and features is None
     return Transform(Planner(_load(output, manifest), manifest, outputs, lists, ignore, partial))
 
 
