@@ -9,7 +9,7 @@ from tft_sparse.mappers import arithmetic
 from tft_sparse.rows import ids, positional, precision, rows, scalars
 from tft_sparse.rows.checks import after_check, fail_if, public
 from tft_sparse.rows.pairing import parallel
-from tft_sparse.rows.partitions import Partition
+from tft_sparse.rows.partitions import Partition, places_of
 from tft_sparse.rows.rows import AnyTensor, Kind, Rows
 from tft_sparse.rows.scalars import Scalar
 
@@ -20,7 +20,14 @@ _HIGH = 2**32
 
 @public
 def add(x: tf.SparseTensor, y: tf.SparseTensor) -> tf.SparseTensor:
-    """`x + y`, with an entry wherever either has one.
+    """`x + y`, by position.
+
+    Args:
+        x: A sparse tensor of numbers, of rank 2 or more.
+        y: Another of the same rank.
+
+    Returns:
+        A tensor with an entry wherever either has one.
 
     >>> x = tf.SparseTensor([[0, 2]], [1], [2, 3])
     >>> y = tf.SparseTensor([[0, 0], [0, 2]], [5, 6], [2, 3])
@@ -33,7 +40,14 @@ def add(x: tf.SparseTensor, y: tf.SparseTensor) -> tf.SparseTensor:
 
 @public
 def multiply(x: tf.SparseTensor, y: tf.SparseTensor) -> tf.SparseTensor:
-    """`x * y`, with an entry wherever both have one.
+    """`x * y`, by position.
+
+    Args:
+        x: A sparse tensor of numbers, of rank 2 or more.
+        y: Another of the same rank.
+
+    Returns:
+        A tensor with an entry wherever both have one.
 
     >>> x = tf.SparseTensor([[0, 2]], [2], [2, 3])
     >>> y = tf.SparseTensor([[0, 0], [0, 2]], [5, 6], [2, 3])
@@ -46,9 +60,16 @@ def multiply(x: tf.SparseTensor, y: tf.SparseTensor) -> tf.SparseTensor:
 
 @public
 def divide(x: tf.SparseTensor, y: tf.SparseTensor, *, on_zero: Scalar = 0.0) -> tf.SparseTensor:
-    """`x / y` as floats, with an entry wherever `x` has one. An absent `y` is a zero divisor.
+    """`x / y`, by position. An absent entry of `y` is a zero divisor.
 
-    `on_zero` is the result for a zero divisor: a number, "drop" or "error".
+    Args:
+        x: A sparse tensor of numbers, of rank 2 or more.
+        y: Another of the same rank.
+        on_zero: What a zero divisor gives: a number, "drop" or "error". A number does not replace a
+            NaN in `x`.
+
+    Returns:
+        Floats, with an entry wherever `x` has one.
 
     >>> x = tf.SparseTensor([[0, 1], [0, 2]], [1, 3], [2, 3])
     >>> y = tf.SparseTensor([[0, 0], [0, 2]], [5, 6], [2, 3])
@@ -71,7 +92,13 @@ def divide(x: tf.SparseTensor, y: tf.SparseTensor, *, on_zero: Scalar = 0.0) -> 
 
 @public
 def to_lists(x: tf.SparseTensor) -> tuple[list[tf.SparseTensor], tf.SparseTensor]:
-    """Each row's entries as parallel lists: one of indices per axis after the batch, and values.
+    """Each row's entries as parallel lists, without loss.
+
+    Args:
+        x: A sparse tensor of rank 2 or more.
+
+    Returns:
+        A list of indices for each axis after the batch, and the list of values.
 
     >>> from tft_sparse import to_ragged
     >>> (columns,), values = to_lists(tf.SparseTensor([[0, 1], [0, 4]], [7, 8], [2, 5]))
@@ -90,7 +117,15 @@ def to_lists(x: tf.SparseTensor) -> tuple[list[tf.SparseTensor], tf.SparseTensor
 def from_lists(
     indices: Sequence[AnyTensor], values: AnyTensor, shape: Sequence[Scalar]
 ) -> tf.SparseTensor:
-    """Undoes `to_lists`. `shape` leaves out the batch. The result is annotated.
+    """Undoes `to_lists`.
+
+    Args:
+        indices: One feature of ints for each axis after the batch.
+        values: A feature parallel to those.
+        shape: The size of each axis after the batch: ints or analyzers' results.
+
+    Returns:
+        A sparse tensor, marked as by `annotate`.
 
     >>> tf.sparse.to_dense(from_lists([[[2, 0], []]], [[7, 8], []], [3])).numpy().tolist()
     [[8, 0, 7], [0, 0, 0]]
@@ -113,9 +148,14 @@ def from_lists(
 
 @public
 def annotate(x: tf.SparseTensor, shape: Sequence[Scalar]) -> tf.SparseTensor:
-    """Marks an output to be written with its positions. `shape` leaves out the batch.
+    """Marks an output to be written with its positions, and read back as the same tensor.
 
-    Return the result from the `preprocessing_fn`; `x` itself is not changed.
+    Args:
+        x: A sparse tensor of rank 2 or more. It is not changed.
+        shape: The size of each axis after the batch: ints or analyzers' results.
+
+    Returns:
+        The tensor to return from the `preprocessing_fn`.
 
     >>> annotate(tf.SparseTensor([[0, 4]], [7], [2, 5]), [10]).dense_shape.numpy().tolist()
     [2, 10]
@@ -175,7 +215,7 @@ class _Union:
     def result(self, values: tf.Tensor, wanted: tf.Tensor | None = None) -> tf.SparseTensor:
         indices, values = self.indices, values
         if wanted is not None:
-            chosen = tf.reshape(tf.where(wanted), [-1])
+            chosen = places_of(wanted)
             indices = tf.gather(indices, chosen)
             values = precision.move(lambda each: tf.gather(each, chosen), values)
         values = precision.result(values, self.float_type)

@@ -17,7 +17,17 @@ Operation = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 
 @public
 def add(x: AnyTensor | Scalar, y: AnyTensor | Scalar) -> AnyTensor:
-    """`x + y`. Equal lengths pair up, a single value broadcasts, and an empty row stays empty.
+    """`x + y`, row by row.
+
+    Equal lengths pair up, a single value goes with every value of the other side, and an empty row
+    on either side gives an empty row. Any other lengths are an error.
+
+    Args:
+        x: A feature of numbers, or one number.
+        y: Likewise. At least one of the two is a feature.
+
+    Returns:
+        int64 for two ints, where an overflow is an error; else floats.
 
     >>> add([[1, 2], [], [3]], [[10], [20], [30]]).to_list()
     [[11, 12], [], [33]]
@@ -29,8 +39,15 @@ def add(x: AnyTensor | Scalar, y: AnyTensor | Scalar) -> AnyTensor:
 def subtract(x: AnyTensor | Scalar, y: AnyTensor | Scalar) -> AnyTensor:
     """`x - y`, with rows paired as in `add`.
 
-    >>> subtract([[5, 7], []], 1).to_list()
-    [[4, 6], []]
+    Args:
+        x: A feature of numbers, or one number.
+        y: Likewise. At least one of the two is a feature.
+
+    Returns:
+        int64 for two ints, where an overflow is an error; else floats.
+
+    >>> subtract([[1700000010], []], 1700000000.5).to_list()
+    [[9.5], []]
     """
     return _apply(tf.subtract, x, y)
 
@@ -38,6 +55,13 @@ def subtract(x: AnyTensor | Scalar, y: AnyTensor | Scalar) -> AnyTensor:
 @public
 def multiply(x: AnyTensor | Scalar, y: AnyTensor | Scalar) -> AnyTensor:
     """`x * y`, with rows paired as in `add`.
+
+    Args:
+        x: A feature of numbers, or one number.
+        y: Likewise. At least one of the two is a feature.
+
+    Returns:
+        int64 for two ints, where an overflow is an error; else floats.
 
     >>> multiply([[1, 2], []], 0.5).to_list()
     [[0.5, 1.0], []]
@@ -47,9 +71,16 @@ def multiply(x: AnyTensor | Scalar, y: AnyTensor | Scalar) -> AnyTensor:
 
 @public
 def divide(x: AnyTensor | Scalar, y: AnyTensor | Scalar, *, on_zero: Scalar = 0.0) -> AnyTensor:
-    """`x / y` as floats, with rows paired as in `add`.
+    """`x / y`, with rows paired as in `add`.
 
-    `on_zero` is the result for a zero divisor: a number, "drop" or "error". NaN stays NaN.
+    Args:
+        x: A feature of numbers, or one number.
+        y: Likewise. At least one of the two is a feature.
+        on_zero: What a zero divisor gives: a number, "drop" or "error". A number does not replace a
+            NaN in `x`.
+
+    Returns:
+        Floats.
 
     >>> divide([[0, 8], [], [1]], [[2, 4], [5], [0]]).to_list()
     [[0.0, 2.0], [], [0.0]]
@@ -101,9 +132,6 @@ def quotients(
         filler = scalars.filler(on_zero, tf.float64, "on_zero", float_type)
         divide = functools.partial(_divide_or_fill, replaced, filler)
     return precision.compute(divide, _as_floats(x), _as_floats(y)), by_zero
-
-
-from tft_sparse.mappers.mapping import map_values as map_values  # noqa: E402
 
 
 def _divide_or_zero(x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:

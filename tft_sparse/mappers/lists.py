@@ -1,17 +1,16 @@
-"""Mappers that filter, join and reorder the values within each row."""
+"""Mappers that filter and join lists."""
 
 import dataclasses
-import math
 from collections.abc import Sequence
 
 import tensorflow as tf
 
 from tft_sparse.errors import Error
-from tft_sparse.mappers import moves, sorting
+from tft_sparse.mappers import moves
 from tft_sparse.rows import ids, precision, rows
 from tft_sparse.rows.checks import public
 from tft_sparse.rows.pairing import pair, parallel, same_batch
-from tft_sparse.rows.partitions import Partition, prepend
+from tft_sparse.rows.partitions import Partition
 from tft_sparse.rows.rows import AnyTensor, Kind, Rows
 
 
@@ -19,7 +18,12 @@ from tft_sparse.rows.rows import AnyTensor, Kind, Rows
 def boolean_mask(x: AnyTensor, mask: AnyTensor) -> AnyTensor:
     """Keeps the values where `mask` is true or not 0.
 
-    `mask` is a parallel list, or dense `[batch]` to keep or empty whole rows.
+    Args:
+        x: A feature.
+        mask: Bools or ints: a parallel list, or dense `[batch]` to keep or empty whole rows.
+
+    Returns:
+        The remaining values, left-aligned. One mask keeps parallel lists parallel.
 
     >>> boolean_mask([[1, 2, 3], [], [4]], [[True, False, True], [], [False]]).to_list()
     [[1, 3], [], []]
@@ -38,7 +42,14 @@ def boolean_mask(x: AnyTensor, mask: AnyTensor) -> AnyTensor:
 
 @public
 def concat(features: Sequence[AnyTensor]) -> AnyTensor:
-    """Joins the features' lists row by row.
+    """Joins lists row by row.
+
+    Args:
+        features: A list of features, all of strings or all of numbers. Ints among floats become
+            floats, and one that this would change is an error.
+
+    Returns:
+        Each row's values from every feature in turn; dense if all the features are.
 
     >>> concat([[[1], [], []], [[2, 3], [4], []]]).to_list()
     [[1, 2, 3], [4], []]
@@ -61,65 +72,6 @@ def concat(features: Sequence[AnyTensor]) -> AnyTensor:
     row_shape = (None if None in widths else sum(filter(None, widths)),)
     partition = Partition(nrows=nrows, uniform_length=width)
     return dataclasses.replace(joined, partition=partition, row_shape=row_shape).to_tensor()
-
-
-@public
-def unique(x: AnyTensor) -> AnyTensor:
-    """Keeps the first occurrence of each value within its row. All NaNs count as one value.
-
-    >>> unique([["b", "a", "b"], []]).to_list()
-    [[b'b', b'a'], []]
-    """
-    lists = rows.read(x)
-    values = precision.standard(lists.values)
-    keys = precision.comparable(values, lists.float_type)
-    if keys.dtype.is_floating:
-        alike = tf.where(
-            tf.math.is_nan(keys),
-            tf.constant(math.nan, keys.dtype),
-            tf.where(tf.equal(keys, 0), tf.zeros([], keys.dtype), keys),
-        )
-        keys = tf.bitcast(alike, tf.int32 if keys.dtype == tf.float32 else tf.int64)
-    if keys.dtype == tf.int32:
-        codes = tf.cast(keys, tf.int64)
-    else:
-        codes = tf.unique(keys, out_idx=tf.int64).idx
-    _, numbers = tf.unique(lists.partition.row_ids * 2**32 + codes, out_idx=tf.int64)
-    # Keys are numbered as they first appear, so `chosen` ascends.
-    count = tf.size(numbers, out_type=tf.int64)
-    distinct = tf.reduce_max(prepend(-1, numbers)) + 1
-    chosen = tf.math.unsorted_segment_min(tf.range(count), numbers, distinct)
-    kept = lists.with_partition(tf.gather(values, chosen), lists.partition.select(chosen))
-    return kept.to_tensor()
-
-
-@public
-def sort(x: AnyTensor, *, by: AnyTensor | None = None, descending: bool = False) -> AnyTensor:
-    """Sorts each row by its own numbers, or those of the parallel list `by`.
-
-    Equal keys keep their order, and NaNs go last, in both directions.
-
-    >>> sort([["a", "b", "c"], []], by=[[3, 1, 2], []]).to_list()
-    [[b'b', b'c', b'a'], []]
-    """
-    lists, keys = parallel({"x": x, "by": by}) if by is not None else [rows.read(x)] * 2
-    if keys.values.dtype == tf.string:
-        raise Error(
-            f"`{'x' if by is None else 'by'}` holds strings, but keys must be numbers. "
-            "Pass a parallel list of numbers as `by`."
-        )
-    order = sorting.order(rows.numbers(keys.values, "by"), lists.partition, descending)
-    return lists.with_values(tf.gather(lists.values, order), lists.id_range).to_tensor()
-
-
-@public
-def flatten(x: AnyTensor) -> AnyTensor:
-    """Turns each row's lists of lists into one list.
-
-    >>> flatten([[[1, 2], [], [3]], []]).to_list()
-    [[1, 2, 3], []]
-    """
-    return rows.read(x, nested=True).flattened().to_tensor()
 
 
 def _common_type(named: dict[str, Rows], float_type: tf.DType) -> dict[str, tf.Tensor]:

@@ -19,10 +19,22 @@ Types = tuple[tf.DType, ...]
 
 @public
 def map_values(fn: Callable[..., tf.Tensor], *features: AnyTensor | Scalar) -> AnyTensor:
-    """Calls `fn` with a vector of values for each feature, paired as in `add`.
+    """Applies a TensorFlow function to every value.
 
-    `fn` must treat each value on its own. If it takes no ints, it is given floats instead.
+    `fn` gets ints as int64, and floats as float64 if any is known that exactly. If it refuses them,
+    it is called again with every number as float64, and last with floats in the types that you
+    passed.
 
+    Args:
+        fn: Takes one vector for each feature, holding the values of the whole batch, and returns
+            one vector. It must treat each value on its own.
+        *features: Features or single values, paired as in `add`.
+
+    Returns:
+        The results of `fn`, in the features' rows. Bools become int64.
+
+    >>> map_values(tf.sqrt, [[4, 9], []]).to_list()
+    [[2.0, 3.0], []]
     >>> map_values(tf.maximum, [[1, 5], []], 3).to_list()
     [[3, 5], []]
     """

@@ -4,19 +4,32 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
+from tft_sparse.rows import scalars
 from tft_sparse.rows.partitions import Partition
+from tft_sparse.rows.rows import Rows
 
 Lists = tuple[tf.Tensor, Partition]
 
 
-def windows(values: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> Lists:
+def windows(lists: Rows, starts: tf.Tensor, ends: tf.Tensor) -> Rows:
     """`values[start:end]` as each row. The windows ascend and do not overlap."""
+    values = lists.values
     bounds = tf.reshape(tf.transpose(tf.stack([starts, ends])), [-1])
     every_other = tf.range(0, tf.size(bounds, out_type=tf.int64), 2)
     # Splits may not be empty, even for no rows.
     bounds = tf.concat([bounds, tf.shape(values, out_type=tf.int64)], axis=0)
     values, splits = _runs(values, bounds, every_other)
-    return values, Partition(splits=splits)
+    return lists.with_partition(values, Partition(splits=splits))
+
+
+def truncated(lists: Rows, length: tf.Tensor, keep: str) -> Rows:
+    """The "first" or "last" `length` values of each row."""
+    scalars.choice(keep, "keep", "first", "last")
+    partition = lists.partition
+    kept = tf.minimum(partition.lengths, length)
+    if keep == "first":
+        return windows(lists, partition.starts, partition.starts + kept)
+    return windows(lists, partition.ends - kept, partition.ends)
 
 
 def side_by_side(parts: Sequence[Lists], nrows: tf.Tensor) -> Lists:

@@ -2,13 +2,43 @@
 
 import tensorflow as tf
 
+from tft_sparse.errors import Error
 from tft_sparse.mappers import moves
+from tft_sparse.rows import rows
+from tft_sparse.rows.checks import public
+from tft_sparse.rows.pairing import parallel
 from tft_sparse.rows.partitions import Partition, ranges
+from tft_sparse.rows.rows import AnyTensor
 
 _LAST = tf.int64.min
 
 
-def order(keys: tf.Tensor, partition: Partition, descending: bool) -> tf.Tensor:
+@public
+def sort(x: AnyTensor, *, by: AnyTensor | None = None, descending: bool = False) -> AnyTensor:
+    """Sorts each row. In both directions, equal keys keep their order and NaNs go last.
+
+    Args:
+        x: A feature.
+        by: A parallel list of numbers to sort by; by default `x` itself.
+        descending: Whether the greatest comes first.
+
+    Returns:
+        The same values in their new order.
+
+    >>> sort([["a", "b", "c"], []], by=[[3, 1, 2], []]).to_list()
+    [[b'b', b'c', b'a'], []]
+    """
+    lists, keys = parallel({"x": x, "by": by}) if by is not None else [rows.read(x)] * 2
+    if keys.values.dtype == tf.string:
+        raise Error(
+            f"`{'x' if by is None else 'by'}` holds strings, but keys must be numbers. "
+            "Pass a parallel list of numbers as `by`."
+        )
+    order = _order(rows.numbers(keys.values, "by"), lists.partition, descending)
+    return lists.take(order).to_tensor()
+
+
+def _order(keys: tf.Tensor, partition: Partition, descending: bool) -> tf.Tensor:
     """The indices that sort each row by its numeric `keys`, with NaNs last.
 
     Sorting the rows of a matrix is several times faster than sorting the whole batch, so every

@@ -14,7 +14,15 @@ from tft_sparse.rows.rows import AnyTensor, Rows
 
 @public
 def split(x: AnyTensor, separator: str | bytes | None = None) -> AnyTensor:
-    """Splits every string as Python's `bytes.split` does, and joins each row's tokens in one list.
+    """Splits every string, as Python's `bytes.split` does.
+
+    Args:
+        x: A feature of strings.
+        separator: The text between tokens, where empty tokens are kept; by default any run of ASCII
+            whitespace.
+
+    Returns:
+        The tokens of all of a row's strings, as one list.
 
     >>> split([["a b", "c"], []]).to_list()
     [[b'a', b'b', b'c'], []]
@@ -29,9 +37,15 @@ def split(x: AnyTensor, separator: str | bytes | None = None) -> AnyTensor:
 
 @public
 def ngrams(x: AnyTensor, sizes: int | Sequence[int], separator: str | bytes = " ") -> AnyTensor:
-    """Each row's runs of neighbouring tokens, joined: all of the first size, then of the next.
+    """Joins each run of neighbouring tokens.
 
-    `sizes` lists every size wanted; it is not a range.
+    Args:
+        x: A feature of strings.
+        sizes: One size, or a list of every size wanted. It is not a range.
+        separator: The text to put between the tokens.
+
+    Returns:
+        Each row's n-grams: all of the first size, then all of the next.
 
     >>> ngrams([["a", "b", "c"], []], [1, 2]).to_list()
     [[b'a', b'b', b'c', b'a b', b'b c'], []]

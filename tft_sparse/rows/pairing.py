@@ -85,6 +85,32 @@ def same_batch(features: Mapping[str, Rows]) -> tf.Tensor:
     )
 
 
+def at_most_one(partition: Partition, message: str) -> tf.Tensor:
+    """The check that no row has several values; `message` takes their number and the row."""
+    if not partition.has("positions"):
+        lengths = partition.lengths
+        return fail_if(lengths > 1, message, lambda first: [tf.gather(lengths, first), first])
+
+    def details(second_value: tf.Tensor) -> list[tf.Tensor]:
+        row = tf.gather(partition.row_ids, second_value)
+        end = tf.searchsorted(partition.row_ids, row, side="right", out_type=tf.int64)
+        return [end - second_value + 1, row]
+
+    return fail_if(partition.positions > 0, message, details)
+
+
+def one_per_row(lists: Rows, given: Rows, argument: str) -> tuple[tf.Tensor, tf.Tensor | None]:
+    """An argument's value for each row of `lists`, and which rows have one, unless all do."""
+    check = same_batch({"x": lists, argument: given})
+    if given.row_shape == ():
+        return after_check(check, given.values), None
+    message = f"`{argument}` has {{}} values in row {{}}. Pass one value per row, say with tfs.get."
+    check += at_most_one(given.partition, message)
+    # An empty row takes the next row's value, so the last needs one more.
+    values = tf.concat([given.values, tf.zeros([1], given.values.dtype)], axis=0)
+    return tf.gather(values, given.partition.starts + check), given.partition.lengths > 0
+
+
 def _same_lengths(lead_name: str, lead_lengths: tf.Tensor, name: str, other: Rows) -> tf.Tensor:
     lengths = other.partition.lengths
     return fail_if(

@@ -99,6 +99,11 @@ def prepend(first: int, vector: tf.Tensor) -> tf.Tensor:
     return tf.concat([tf.constant([first], tf.int64), vector], axis=0)
 
 
+def places_of(wanted: tf.Tensor) -> tf.Tensor:
+    """The indices at which a vector is true or not 0."""
+    return tf.reshape(tf.where(wanted), [-1])
+
+
 def ranges(starts: tf.Tensor | int, limits: tf.Tensor) -> tf.Tensor:
     """`range(start, limit)` for each pair, end to end."""
     starts = tf.convert_to_tensor(starts, tf.int64)

@@ -14,7 +14,7 @@ from tft_sparse.errors import Error
 from tft_sparse.rows import ids, partitions, positional, precision, scalars
 from tft_sparse.rows.checks import after_check, fail_if
 from tft_sparse.rows.ids import IdRange
-from tft_sparse.rows.partitions import Partition
+from tft_sparse.rows.partitions import Partition, places_of
 
 AnyTensor: TypeAlias = tf.Tensor | tf.SparseTensor | tf.RaggedTensor
 
@@ -57,12 +57,17 @@ class Rows:
         kind = Kind.SPARSE if self.kind is Kind.DENSE else self.kind
         return Rows(values, partition, kind, id_range=self.id_range, float_type=self.float_type)
 
+    def take(self, places: tf.Tensor, partition: Partition | None = None) -> "Rows":
+        """The values at `places`, in the rows of `partition`, by default these same rows."""
+        taken = dataclasses.replace(self, values=tf.gather(self.values, places))
+        return taken.with_partition(taken.values, partition) if partition else taken
+
     def select(self, wanted: tf.Tensor) -> "Rows":
         """The values for which the boolean vector `wanted` is true, each still in its list."""
-        chosen = tf.reshape(tf.where(wanted), [-1])
-        values = tf.gather(self.values, chosen)
+        chosen = places_of(wanted)
         if not self.inner_splits:
-            return self.with_partition(values, self.partition.select(chosen))
+            return self.take(chosen, self.partition.select(chosen))
+        values = tf.gather(self.values, chosen)
         *outer, innermost = self.inner_splits
         inner_splits = (*outer, Partition(splits=innermost).select(chosen).splits)
         return dataclasses.replace(self, values=values, inner_splits=inner_splits)

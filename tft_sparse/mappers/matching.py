@@ -1,0 +1,115 @@
+"""Mappers that find equal values within each row."""
+
+import math
+
+import tensorflow as tf
+
+from tft_sparse.errors import Error
+from tft_sparse.rows import pairing, precision, rows, scalars
+from tft_sparse.rows.checks import public
+from tft_sparse.rows.partitions import places_of
+from tft_sparse.rows.rows import AnyTensor, Rows
+from tft_sparse.rows.scalars import Scalar
+
+
+@public
+def unique(x: AnyTensor) -> AnyTensor:
+    """Deduplicates each row. All NaNs count as one value.
+
+    Args:
+        x: A feature.
+
+    Returns:
+        The first occurrence of each value, in order.
+
+    >>> unique([["b", "a", "b"], []]).to_list()
+    [[b'b', b'a'], []]
+    """
+    lists = rows.read(x)
+    chosen = _first_places(_numbered(_keys(lists), lists.partition.row_ids))
+    return lists.take(chosen, lists.partition.select(chosen)).to_tensor()
+
+
+@public
+def contains(x: AnyTensor, value: AnyTensor | Scalar) -> tf.Tensor:
+    """Tests whether each row holds a value.
+
+    Args:
+        x: A feature.
+        value: One value, or a feature with one for each row. A missing one or NaN matches nothing.
+
+    Returns:
+        1 or 0, as dense `[batch]`.
+
+    >>> contains([["a", "b"], ["c"], []], "b").numpy().tolist()
+    [1, 0, 0]
+    """
+    lists = rows.read(x)
+    return tf.sign(lists.partition.select(_matches(lists, value, "x", "value")).lengths)
+
+
+def _matches(lists: Rows, sought: AnyTensor | Scalar, name: str, argument: str) -> tf.Tensor:
+    """The places of the values that equal `sought`, which is one value or one for each row."""
+    if scalars.is_scalar(sought):
+        value = scalars.to_tensor(sought, argument, beside=lists.values.dtype)
+        values, wanted = _in_one_type({name: lists, argument: lists.with_values(value)})
+        return places_of(tf.equal(values, wanted))
+    given = rows.read(sought, argument)
+    per_row, present = pairing.one_per_row(lists, given, argument)
+    values, wanted = _in_one_type({name: lists, argument: given.with_values(per_row)})
+    row_ids = lists.partition.row_ids
+    equal = tf.equal(values, tf.gather(wanted, row_ids))
+    return places_of(equal if present is None else equal & tf.gather(present, row_ids))
+
+
+def _in_one_type(named: dict[str, Rows]) -> list[tf.Tensor]:
+    """Two features' values in one type, equal just where the values themselves are."""
+    (name, x), (other, y) = ((key, precision.standard(each.values)) for key, each in named.items())
+    x, y = (tf.zeros([0], b.dtype) if rows.untyped(a) else a for a, b in [(x, y), (y, x)])
+    if (x.dtype == tf.string) != (y.dtype == tf.string):
+        raise Error(
+            f"`{name}` holds {x.dtype.name} values and `{other}` {y.dtype.name}. "
+            "Pass strings for both, or numbers for both."
+        )
+    if x.dtype.is_floating and y.dtype.is_floating:
+        float_type = rows.widest_float_type(named.values())
+        x, y = precision.comparable(x, float_type), precision.comparable(y, float_type)
+    return [x, y] if x.dtype == y.dtype else [_as_float64(x), _as_float64(y)]
+
+
+def _as_float64(numbers: tf.Tensor) -> tf.Tensor:
+    """An int that float64 cannot hold equals no float, so it becomes NaN."""
+    floats = tf.cast(numbers, tf.float64)
+    if numbers.dtype.is_floating:
+        return floats
+    return tf.where(tf.equal(tf.cast(floats, tf.int64), numbers), floats, math.nan)
+
+
+def _keys(lists: Rows) -> tf.Tensor:
+    return _hashable(precision.comparable(precision.standard(lists.values), lists.float_type))
+
+
+def _hashable(values: tf.Tensor) -> tf.Tensor:
+    """Floats as their bits, with one NaN and one zero; anything else as it is."""
+    if not values.dtype.is_floating:
+        return values
+    values = tf.where(tf.equal(values, 0), tf.zeros([], values.dtype), values)
+    values = tf.where(tf.math.is_nan(values), tf.constant(math.nan, values.dtype), values)
+    return tf.bitcast(values, tf.int32 if values.dtype == tf.float32 else tf.int64)
+
+
+def _numbered(keys: tf.Tensor, row_ids: tf.Tensor) -> tf.Tensor:
+    """A number for each distinct pair of row and key, counted from 0 as they first appear."""
+    if keys.dtype != tf.int32:
+        keys = tf.unique(keys).idx
+    return tf.unique(row_ids * 2**32 + tf.cast(keys, tf.int64), out_idx=tf.int64).idx
+
+
+def _count(numbers: tf.Tensor) -> tf.Tensor:
+    return tf.maximum(tf.reduce_max(numbers, axis=0), -1) + 1
+
+
+def _first_places(numbers: tf.Tensor) -> tf.Tensor:
+    """Where each number first appears, which ascends."""
+    places = tf.range(tf.size(numbers, out_type=tf.int64))
+    return tf.math.unsorted_segment_min(places, numbers, _count(numbers))
