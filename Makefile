@@ -5,12 +5,13 @@ INSTALLED := $(VENV)/.installed
 
 # Beam's job servers and worker processes listen on every interface, so they get a private network.
 ISOLATED := unshare --map-root-user --net --mount sh -c 'ip link set lo up && exec "$$@"' isolated
-FLINK_SERVER := org.apache.beam:beam-runners-flink-2.2-job-server
 BEAM_VERSION := $(shell sed -n 's/^apache-beam==//p' constraints.txt)
-FLINK_JAR := build/flink/$(lastword $(subst :, ,$(FLINK_SERVER)))-$(BEAM_VERSION).jar
-MVN ?= mvn
+# The oldest pyarrow that we support, which is the newest that TFX does.
+OLD_PYARROW := 18.1.0
+OLD_PYARROW_TESTS := tests/tables tests/steps tests/records tests/job/test_round_trip.py \
+	tests/analyzers/test_vocabulary.py tests/test_stored_outputs.py
 
-.PHONY: demo setup test lint wheel test-clusters test-flink
+.PHONY: demo setup test lint wheel test-stock test-old-pyarrow test-clusters
 
 demo: $(INSTALLED)
 	$(BIN)/tft-sparse run pipelines/samples/sessions.jsonl build/demo \
@@ -25,7 +26,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 	touch $@
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -36,15 +37,22 @@ wheel: $(INSTALLED)
 	rm -rf build/wheel
 	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir build/wheel .
 
-# Needs Linux, with `ip` from iproute2 and `weed` from SeaweedFS on the PATH.
-test-clusters: wheel
-	$(ISOLATED) $(BIN)/python -m pytest -m cluster
+# TFT's own tests, from its installed package, through our job.
+test-stock: $(INSTALLED)
+	$(BIN)/python -m pytest --numprocesses 2 -m stock tests/stock
 
-# Needs Linux, `ip`, Java 17 and Maven.
-test-flink: wheel
-	-test -f $(FLINK_JAR) || $(MVN) --quiet --batch-mode dependency:copy \
-		-Dartifact=$(FLINK_SERVER):$(BEAM_VERSION) -DoutputDirectory=$(dir $(FLINK_JAR))
-	FLINK_JOB_SERVER_JAR=$(abspath $(FLINK_JAR)) $(ISOLATED) $(BIN)/python -m pytest -m cluster \
-		tests/clusters/test_runners.py -k job_server
-	@test -f $(FLINK_JAR) || echo "Flink was NOT tested: its job server could not be fetched," \
-		"so Beam's portable job service ran in its place."
+build/pyarrow-$(OLD_PYARROW): | $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --no-deps --target $@ pyarrow==$(OLD_PYARROW)
+
+test-old-pyarrow: export PYTHONPATH := $(abspath build/pyarrow-$(OLD_PYARROW))
+test-old-pyarrow: build/pyarrow-$(OLD_PYARROW)
+	$(BIN)/python -c 'import pyarrow; assert pyarrow.__version__ == "$(OLD_PYARROW)"'
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(OLD_PYARROW_TESTS)
+
+build/prism/prism:
+	GOBIN=$(abspath build/prism) go install github.com/apache/beam/sdks/v2/go/cmd/prism@v$(BEAM_VERSION)
+
+# Needs Linux, Java 17, Go, `ip` from iproute2, and `weed` from SeaweedFS on the PATH.
+test-clusters: export PATH := $(abspath build/prism):$(PATH)
+test-clusters: wheel build/prism/prism
+	$(ISOLATED) $(BIN)/python -m pytest -m cluster

@@ -21,9 +21,12 @@ def last(ids):
     return tfs.to_dense(ids, LENGTH, keep="last")
 
 def preprocessing_fn(inputs):
+    items = tfs.compute_and_apply_vocabulary(inputs["items"], name="items", top_k=300)
     return {
         "id": inputs["id"],
-        "items": last(tfs.compute_and_apply_vocabulary(inputs["items"], name="items", top_k=300)),
+        "items": last(items),
+        "chained": tfs.scale_to_0_1(tfs.reduce_sum(items)),
+        "most": tfs.lengths(items) + tft.max(tfs.lengths(inputs["clicks"])),
         "nothing": tfs.compute_and_apply_vocabulary(inputs["nothing"], name="nothing"),
         "user": tft.compute_and_apply_vocabulary(inputs["user"], vocab_filename="user"),
         "rate": tfs.divide(inputs["clicks"], inputs["views"]),

@@ -16,9 +16,9 @@ def wait_until(condition, seconds=120):
     return result
 
 
-def listens(port):
+def listens(port, host="127.0.0.1"):
     with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+        return probe.connect_ex((host, port)) == 0
 
 
 @contextlib.contextmanager
@@ -34,12 +34,12 @@ def started(command, **options):
 
 
 @contextlib.contextmanager
-def serving(command, port, folder, **options):
+def serving(command, port, folder, host="127.0.0.1", **options):
     log = folder / f"{port}.log"
     with (
         log.open("w") as stream,
         started(command, cwd=folder, stdout=stream, stderr=stream, **options) as server,
     ):
-        wait_until(lambda: listens(port) or server.poll() is not None)
+        wait_until(lambda: listens(port, host) or server.poll() is not None)
         assert server.poll() is None, log.read_text()
         yield
