@@ -15,7 +15,9 @@ class Sabotaged(SparkEngine):
         self.mischief, self.notes = mischief, notes
 
     def run(self, passes, scratch):
-        passes = [p if isinstance(p, Once) else Saboteur(p, self.mischief, self.notes) for p in passes]
+        passes = [
+            p if isinstance(p, Once) else Saboteur(p, self.mischief, self.notes) for p in passes
+        ]
         return super().run(passes, scratch)
 
 

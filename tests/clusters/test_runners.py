@@ -1,7 +1,5 @@
 """Every runner writes the same rows, splits and vocabularies."""
 
-import os
-import pathlib
 import subprocess
 
 import pytest

@@ -144,7 +144,10 @@ def test_a_dataframe_is_computed_once_and_its_progress_is_shown(spark, tmp_path,
     assert [row["id"] for row in rows] == [[number] for number in range(ROWS)]
     assert sorted(row["token"][0] for row in rows) == list(range(2, ROWS + 2))
     assert sum(rows for step, rows in shown if step == "writing") == ROWS
-    assert tfs.run(frame.limit(0), tmp_path / "none", allow_empty=True).features.keys() == {"id", "token"}
+    assert tfs.run(frame.limit(0), tmp_path / "none", allow_empty=True).features.keys() == {
+        "id",
+        "token",
+    }
 
 
 def test_executors_run_the_launchers_copy_and_a_mistake_comes_back_short(spark, tmp_path):
