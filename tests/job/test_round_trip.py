@@ -78,7 +78,7 @@ def test_the_order_of_records_is_no_fault(tmp_path, monkeypatch):
 
 def test_a_batch_lost_before_encoding_stops_the_job(tmp_path, monkeypatch):
     monkeypatch.setattr(Transformer, "pieces", lambda self, batch: [batch[1:]])
-    with pytest.raises(tfs.Error, match="4 rows were read, but 3 written"):
+    with pytest.raises(tfs.Error, match="4 read, 0 rejected, 3 written"):
         run(tmp_path, TABLE)
 
 

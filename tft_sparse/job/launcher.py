@@ -1,10 +1,10 @@
 """The job from start to end: claim the output, open the input, run the passes, and commit."""
 
-import concurrent.futures
 import contextlib
 import importlib
 import inspect
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, ParamSpec
 
 from tft_sparse import tables
@@ -86,13 +86,8 @@ def launch(
         progress = cleanup.enter_context(Progress(folder.staging))
         earlier = None if job.transform is None else read_manifest(str(job.transform))
         staged = early.stage(job.input, folder.staging) if early else None
-        with concurrent.futures.ThreadPoolExecutor(1) as pool:
-            # Inferring a schema and importing TensorFlow each take seconds, and a core apiece.
-            opening = pool.submit(lambda: cleanup.enter_context(_open_table(job, earlier, staged)))
-            with contextlib.suppress(TimeoutError):
-                opening.result(timeout=0.5)  # Long enough to report a missing file at once.
-            load("tft_sparse.job.fit")
-            table = opening.result()
+        with _meanwhile(lambda: load("tft_sparse.job.fit")):
+            table = cleanup.enter_context(_open_table(job, earlier, staged))
         progress.total_rows = table.rows
         running = early or chosen_engine()
 
@@ -100,6 +95,22 @@ def launch(
 
         source = Source(table, job.splits, running.workers, folder.staging)
         return _run_passes(job, source, earlier, running, folder)
+
+
+@contextlib.contextmanager
+def _meanwhile(importing: Callable[[], object]) -> Iterator[None]:
+    """Inferring a schema and importing TensorFlow each take seconds, and a core apiece.
+
+    The block keeps this thread, where Ctrl-C arrives, and a head start to report a missing file.
+    """
+    timer = threading.Timer(0.5, importing)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()
+    importing()
 
 
 def _open_table(job: Job, earlier: Manifest | None, staged: StagedInput | None) -> "tables.Table":

@@ -82,3 +82,7 @@ def _flat(values: tf.Tensor) -> pa.Array:
 
 def values_of(columns: Columns) -> dict[str, pa.LargeListArray]:
     return {name: next(iter(lists.values())) for name, lists in columns.items()}
+
+
+def by_stored_key(columns: Columns) -> dict[str, pa.LargeListArray]:
+    return {key: lists for feature in columns.values() for key, lists in feature.items()}
