@@ -63,6 +63,18 @@ MAPPERS = {
     "fill_missing": Case(lambda f: tfs.fill_missing(f.optional, f.mean), "dense"),
     "split": Case(lambda f: tfs.split(f.text), "resized"),
     "ngrams": Case(lambda f: tfs.ngrams(f.text, [1, 2]), "resized"),
+    "slice": Case(lambda f: tfs.slice(f.ids, 1 - f.n, tfs.lengths(f.text)), "resized", True),
+    "reverse": Case(lambda f: tfs.reverse(f.ids), "same", True),
+    "shift": Case(lambda f: tfs.shift(f.ids, f.n - 2, value=f.n), "same", True),
+    "diff": Case(lambda f: tfs.diff(f.ids, first=f.mean), "same"),
+    "cumsum": Case(lambda f: tfs.cumsum(f.floats), "same"),
+    "positions": Case(lambda f: tfs.positions(f.text), "same"),
+    "is_first": Case(lambda f: tfs.is_first(f.ids), "same"),
+    "isin": Case(lambda f: tfs.isin(f.ids, f.floats), "same"),
+    "value_for_key": Case(lambda f: tfs.value_for_key(f.ids, f.ids, f.n + 1), "resized", True),
+    "time_part": Case(lambda f: tfs.time_part(f.ids, "day", unit="d"), "same"),
+    "hash": Case(lambda f: tfs.hash(f.text, 4), "same", True),
+    "cross": Case(lambda f: tfs.cross([f.ids, tfs.get(f.text, 0, "")], 4), "same", True),
     "coo.add": Case(lambda f: coo.add(positional(f.ids), tfs.to_sparse(f.optional)), "positional"),
     "coo.multiply": Case(
         lambda f: coo.multiply(tfs.to_sparse(f.ids), positional(f.optional)), "positional"

@@ -138,6 +138,51 @@ EXAMPLES = {
     "fill_missing text": (lambda x: tfs.fill_missing(x, "?"), [[[""], []]], ["", "?"]),
     "split": (tfs.split, [[["a b"], []]], [[a, b], []]),
     "ngrams": (lambda x: tfs.ngrams(x, 2, "_"), [[[a, b, c], [d], []]], [["a_b", "b_c"], [], []]),
+    "slice": (lambda x: tfs.slice(x, stop=-1), [[[1, 2, 3], [4], []]], [[1, 2], [], []]),
+    "slice whole": (tfs.slice, [[[1, 2], []]], [[1, 2], []]),
+    "slice far out": (lambda x: tfs.slice(x, -(2**63), 2**63 - 1), [[[1], [2]]], [[1], [2]]),
+    "slice by a missing start": (tfs.slice, [[[a, b], [c, d], [e]], [[], [-1], []]], [[], [d], []]),
+    "slice by a missing stop": (
+        lambda x, n: tfs.slice(x, stop=n),
+        [[[a, b], [c, d]], [[], [1]]],
+        [[], [c]],
+    ),
+    "reverse": (tfs.reverse, [[[1, 2, 3], []]], [[3, 2, 1], []]),
+    "shift": (lambda x: tfs.shift(x, 1, value=0), [[[1, 2, 3], []]], [[0, 1, 2], []]),
+    "shift text": (lambda x: tfs.shift(x, -1, value=e), [[[a, b], [c]]], [[b, e], [e]]),
+    "diff": (tfs.diff, [[[10, 15, 35], []]], [[0, 5, 20], []]),
+    "diff of far rows": (tfs.diff, [[[2**63 - 1], [-(2**63)]]], [[0], [0]]),
+    "cumsum": (tfs.cumsum, [[[10, 15, 35], []]], [[10, 25, 60], []]),
+    "cumsum of large rows": (tfs.cumsum, [[[2**62, 1]] * 3], [[2**62, 2**62 + 1]] * 3),
+    "cumsum after a huge row": (tfs.cumsum, [[[2.0**100], [0.5, 1]]], [[2.0**100], [0.5, 1.5]]),
+    "cumsum of odd floats": (
+        tfs.cumsum,
+        [[[1, NAN, 1, INF, 1, -INF, 1], [1.0]]],
+        [[1, NAN, 2, INF, INF, NAN, NAN], [1]],
+    ),
+    "positions": (tfs.positions, [[[a, b, c], []]], [[0, 1, 2], []]),
+    "is_first": (tfs.is_first, [[[a, a, b, a]]], [[1, 0, 1, 0]]),
+    "isin": (tfs.isin, [[[a, b], [c]], [[b], []]], [[0, 1], [0]]),
+    "isin no set": (lambda x: tfs.isin(x, set()), [[[a], []]], [[0], []]),
+    "isin a decimal": (lambda x: tfs.isin(x, {0.1}), [[[0.1, 0.2]]], [[1, 0]]),
+    "isin large floats": (tfs.isin, [[[BIG, BIG + 1]], [[float(BIG)]]], [[1, 0]]),
+    "value_for_key": (
+        lambda keys, values: tfs.value_for_key(keys, values, b),
+        [[[a, b], [c]], [[1, 2], [3]]],
+        [[2], []],
+    ),
+    "time_part": (lambda x: tfs.time_part(x, "hour", unit="s"), [[[1700000000, -1]]], [[22, 23]]),
+    "time_part of floats": (lambda x: tfs.time_part(x, "day", unit="ms"), [[[-0.5]]], [[31]]),
+    "cross": (
+        lambda x, y: tfs.lengths(tfs.cross([x, y], 9)),
+        [[[a, b], [a]], [[c, d], []]],
+        [4, 0],
+    ),
+    "cross pairwise": (
+        lambda x, y: tfs.lengths(tfs.cross([x, y], 9, pairwise=True)),
+        [[[a, b], [a]], [[c, d], []]],
+        [2, 0],
+    ),
 }
 
 
@@ -201,11 +246,23 @@ def test_dense_features_pair_up_and_keep_their_shape():
         (lambda x, y: tfs.add(x[:, :0], x), [[], []]),
         (lambda x, y: tfs.add(y, y + 1), [5, 3]),
         (lambda x, y: tfs.concat([x, y]), [[2, 4, 2], [6, 8, 1]]),
+        (lambda x, y: tfs.cross([x, y, x], 1), [[1] * 4] * 2),
+        (lambda x, y: tfs.cross([y, y], 1), [1, 1]),
         (lambda x, y: tfs.sort(x, descending=True), [[4, 2], [8, 6]]),
     ]:
         graph = trace(function, matrix, column)
         assert graph.structured_outputs.shape.as_list() == [None, *np.shape(expected)[1:]]
         assert lists(graph(matrix, column)) == expected
+
+
+def test_a_float64_sum_that_overflows_stays_in_its_row():
+    assert lists(tfs.cumsum([[1e308, 1e308], [1.0]])) == [[1e308, INF], [1.0]]
+
+
+def test_vectors_may_have_a_fixed_width():
+    x = tf.ragged.constant([[[1, 2], [3, 4]], []], ragged_rank=1)
+    assert lists(tfs.reduce_mean(x)) == [[2, 3], []]
+    assert trace(lambda x: tfs.to_dense(x, [5, 2]), x).structured_outputs.shape[1:] == [5, 2]
 
 
 def test_map_values_keeps_narrow_ints_whole():

@@ -53,6 +53,21 @@ WHILE_TRACING = [
     (lambda: tfs.split(INTS), "tfs.split: `x` holds int64 values.*as_string"),
     (lambda: tfs.split(TEXT, ""), "`separator` is ''.*None for whitespace"),
     (lambda: tfs.ngrams(TEXT, [0]), r"`sizes` is \[0\]. Pass a positive int"),
+    (lambda: tfs.slice(INTS, 0.5), "`start` is 0.5. Pass an int"),
+    (lambda: tfs.slice(INTS, stop=TEXT), "`stop` holds string values. Pass ints"),
+    (lambda: tfs.shift(INTS, 1, value="a"), "tfs.shift: `value` is 'a'"),
+    (lambda: tfs.cumsum(TEXT), "tfs.cumsum: `x` holds strings"),
+    (lambda: tfs.isin(TEXT, ["a", "b"]), "Pass a Python set"),
+    (lambda: tfs.isin(TEXT, {"a", 1}), "a set of strings or of numbers"),
+    (lambda: tfs.isin(TEXT, {1}), "Pass strings for both"),
+    (lambda: tfs.time_part(INTS, "year"), "`part` is 'year'. Pass 'hour' or"),
+    (lambda: tfs.time_part(INTS, "hour", unit="d"), "a date has no hour"),
+    (lambda: tfs.hash([[0.5]], 9), "holds floats.*bucketize.*=int64"),
+    (lambda: tfs.hash(INTS, 0), "`num_buckets` is 0"),
+    (lambda: tfs.cross(INTS, 9), "Pass a list of features"),
+    (lambda: tfs.to_dense(NESTED, 2), r"has rank 3.*\[length, width\]"),
+    (lambda: tfs.to_dense(INTS, [2, 2]), "has rank 2"),
+    (lambda: tfs.reduce_sum([[[[1]]]]), "has rank 4.*tfs.flatten"),
 ]
 
 LONG, SHORT = [[1], [1, 2, 3]], [[1], [1, 2]]
@@ -79,6 +94,16 @@ WHILE_RUNNING = [
     (tfs.reduce_sum, [sparse([[], [2**62, 2**62]])], "sum of row 1 is too large for int64"),
     (lambda x: tfs.map_values(lambda v: v[1:], x), [INTS], "returned 1 values for 2"),
     (lambda x, n: tfs.from_dense(x, lengths=n), [MATRIX, dense([1, 3])], "is 3 in row 1"),
+    (tfs.slice, [sparse(SHORT), sparse(SHORT)], "`start` has 2 values in row 1"),
+    (tfs.slice, [INTS, dense([1])], "`x` has 2 rows but `start` has 1"),
+    (tfs.isin, [INTS, sparse([[1]])], "`x` has 2 rows but `values` has 1"),
+    (lambda x, y: tfs.value_for_key(x, y, 1), [ragged(SHORT), ragged(LONG)], "values in `keys`"),
+    (tfs.diff, [sparse([[-(2**63), 1]])], "too large for int64"),
+    (tfs.cumsum, [sparse([[2**62, 2**62, -(2**62)]])], "too large for int64"),
+    (lambda x: tfs.time_part(x, "day"), [sparse([[], [float("nan")]])], "nan in row 1"),
+    (lambda x: tfs.cross([x, x, x], 9), [ragged([[], [1] * 300])], "row 1 has 27000000 comb"),
+    (lambda x, y: tfs.cross([x, y], 9), [INTS, dense([1])], "has 2 rows but .* has 1"),
+    (tfs.reduce_mean, [tf.ragged.constant([[], [[1, 2], [3]]])], "row 1 .* of 1 and of 2 values"),
     (tfs.left_align, [tf.SparseTensor([[0, 1]] * 2, [1, 2], [1, 2])], r"two entries at \[0, 1\]"),
 ]
 

@@ -72,7 +72,7 @@ def lengths(x: AnyTensor) -> tf.Tensor:
     """The number of values in each row.
 
     Args:
-        x: A feature.
+        x: A feature, or lists of vectors.
 
     Returns:
         int64, dense `[batch]`.
@@ -80,7 +80,7 @@ def lengths(x: AnyTensor) -> tf.Tensor:
     >>> lengths([[7, 7, 7], []]).numpy().tolist()
     [3, 0]
     """
-    return rows.read(x).partition.lengths
+    return rows.read(x, nested=True).partition.lengths
 
 
 @public

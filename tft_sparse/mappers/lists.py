@@ -9,8 +9,8 @@ from tft_sparse.errors import Error
 from tft_sparse.mappers import moves
 from tft_sparse.rows import ids, precision, rows
 from tft_sparse.rows.checks import public
-from tft_sparse.rows.pairing import pair, parallel, same_batch
-from tft_sparse.rows.partitions import Partition
+from tft_sparse.rows.pairing import one_per_row, parallel, same_batch
+from tft_sparse.rows.partitions import Partition, places_of
 from tft_sparse.rows.rows import AnyTensor, Kind, Rows
 
 
@@ -19,7 +19,7 @@ def boolean_mask(x: AnyTensor, mask: AnyTensor) -> AnyTensor:
     """Keeps the values where `mask` is true or not 0.
 
     Args:
-        x: A feature.
+        x: A feature, or lists of vectors.
         mask: Bools or ints: a parallel list, or dense `[batch]` to keep or empty whole rows.
 
     Returns:
@@ -29,15 +29,22 @@ def boolean_mask(x: AnyTensor, mask: AnyTensor) -> AnyTensor:
     [[1, 3], [], []]
     """
     x, mask = rows.as_feature(x, "x"), rows.as_feature(mask, "mask")
-    match = pair if mask.shape.rank == 1 and x.shape.rank == 2 else parallel
-    lists, flags = match({"x": x, "mask": mask})
+    is_per_row = mask.shape.rank == 1 and x.shape.rank != 1
+    if is_per_row:
+        lists, flags = rows.read(x, nested=True), rows.read(mask, "mask")
+    else:
+        lists, flags = parallel({"x": x, "mask": mask}, nested="x")
     wanted = flags.values
     if wanted.dtype != tf.bool and not wanted.dtype.is_integer and not rows.untyped(wanted):
         raise Error(
             f"`mask` holds {wanted.dtype.name} values. Pass bools or ints, such as "
             "tfs.map_values(lambda v: v > 0, x)."
         )
-    return lists.select(tf.cast(wanted, tf.bool)).to_tensor()
+    if is_per_row:
+        wanted, _ = one_per_row({"x": lists, "mask": flags})
+        wanted = tf.gather(wanted, lists.partition.row_ids)
+    chosen = places_of(tf.cast(wanted, tf.bool))
+    return lists.take(chosen, lists.partition.select(chosen)).to_tensor()
 
 
 @public

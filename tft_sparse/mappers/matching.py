@@ -1,13 +1,17 @@
 """Mappers that find equal values within each row."""
 
 import math
+import reprlib
+from collections.abc import Set
 
+import numpy as np
 import tensorflow as tf
 
 from tft_sparse.errors import Error
+from tft_sparse.mappers import moves
 from tft_sparse.rows import pairing, precision, rows, scalars
 from tft_sparse.rows.checks import public
-from tft_sparse.rows.partitions import places_of
+from tft_sparse.rows.partitions import Partition, places_of
 from tft_sparse.rows.rows import AnyTensor, Rows
 from tft_sparse.rows.scalars import Scalar
 
@@ -28,6 +32,92 @@ def unique(x: AnyTensor) -> AnyTensor:
     lists = rows.read(x)
     chosen = _first_places(_numbered(_keys(lists), lists.partition.row_ids))
     return lists.take(chosen, lists.partition.select(chosen)).to_tensor()
+
+
+@public
+def is_first(x: AnyTensor, *, consecutive: bool = False) -> AnyTensor:
+    """Marks the values that `unique` keeps, to deduplicate parallel lists with `boolean_mask`.
+
+    Args:
+        x: A feature. All NaNs count as one value.
+        consecutive: Whether only a value that equals the one just before it is a repeat.
+
+    Returns:
+        For each value, 1, or 0 if it is a repeat.
+
+    >>> is_first([["a", "a", "b", "a"]]).to_list()
+    [[1, 0, 1, 0]]
+    >>> is_first([["a", "a", "b", "a"]], consecutive=True).to_list()
+    [[1, 0, 1, 1]]
+    """
+    lists = rows.read(x)
+    keys = _keys(lists)
+    if consecutive:
+        flags = tf.not_equal(keys, tf.roll(keys, 1, 0))
+        firsts = moves.first_places(lists.partition)
+    else:
+        flags = tf.zeros(tf.shape(keys), tf.bool)
+        firsts = _first_places(_numbered(keys, lists.partition.row_ids))
+    return lists.with_values(moves.replaced(flags, firsts, tf.constant(True))).to_tensor()
+
+
+@public
+def isin(x: AnyTensor, values: AnyTensor | Set[Scalar]) -> AnyTensor:
+    """Tests whether each value is among others.
+
+    Args:
+        x: A feature. NaN is among nothing.
+        values: A feature, whose rows may have any length, or one Python set for every row.
+
+    Returns:
+        For each value of `x`, 1 or 0.
+
+    >>> isin([["a", "b"], ["c"]], [["b"], []]).to_list()
+    [[0, 1], [0]]
+    >>> isin([["a", "b"], ["c"]], {"a", "c"}).to_list()
+    [[1, 0], [1]]
+    """
+    lists = rows.read(x)
+    if isinstance(values, Set):
+        return lists.with_values(_in_set(lists, values)).to_tensor()
+    if scalars.is_scalar(values) or (
+        isinstance(values, list | tuple) and all(map(scalars.is_scalar, values))
+    ):
+        raise Error(
+            f"`values` is {reprlib.repr(values)}. Pass a Python set to use the same values in "
+            "every row, or a feature with a list for each row."
+        )
+    others = rows.read(values, "values")
+    check = pairing.same_batch({"x": lists, "values": others})
+    sought, known = _in_one_type({"x": lists, "values": others})
+    row_ids = tf.concat([others.partition.row_ids, lists.partition.row_ids], axis=0)
+    numbers = _numbered(_hashable(tf.concat([known, sought], axis=0)), row_ids)
+    size = tf.size(known, out_type=tf.int64) + check
+    found = _unless_nan(sought, numbers[size:] < _count(numbers[:size]))
+    return lists.with_values(found).with_kind_of(others).to_tensor()
+
+
+@public
+def value_for_key(keys: AnyTensor, values: AnyTensor, key: AnyTensor | Scalar) -> AnyTensor:
+    """Looks up a key in each row's own key-value pairs, such as an event's parameters.
+
+    Args:
+        keys: A feature.
+        values: A parallel list.
+        key: One key, or a feature with one for each row. A missing one or NaN matches nothing.
+
+    Returns:
+        The value of the first match, or an empty row. `fill_missing` makes that dense.
+
+    >>> value_for_key([["a", "b"], ["c"]], [[1, 2], [3]], "b").to_list()
+    [[2], []]
+    """
+    key_lists, value_lists = pairing.parallel({"keys": keys, "values": values})
+    matches = _matches(key_lists, key, "keys", "key")
+    by_row = key_lists.partition.select(matches)
+    firsts = tf.gather(matches, moves.first_places(by_row))
+    found = value_lists.take(firsts, Partition(lengths=tf.sign(by_row.lengths)))
+    return found.with_kind_of(*[] if scalars.is_scalar(key) else [rows.read(key)]).to_tensor()
 
 
 @public
@@ -55,11 +145,32 @@ def _matches(lists: Rows, sought: AnyTensor | Scalar, name: str, argument: str) 
         values, wanted = _in_one_type({name: lists, argument: lists.with_values(value)})
         return places_of(tf.equal(values, wanted))
     given = rows.read(sought, argument)
-    per_row, present = pairing.one_per_row(lists, given, argument)
+    per_row, present = pairing.one_per_row({name: lists, argument: given})
     values, wanted = _in_one_type({name: lists, argument: given.with_values(per_row)})
     row_ids = lists.partition.row_ids
     equal = tf.equal(values, tf.gather(wanted, row_ids))
     return places_of(equal if present is None else equal & tf.gather(present, row_ids))
+
+
+def _in_set(lists: Rows, members: Set[Scalar]) -> tf.Tensor:
+    plain = [each.item() if isinstance(each, np.generic) else each for each in members]
+    kinds = {tf.string: str | bytes, tf.int64: int, tf.float64: int | float}
+    fitting = [dtype for dtype, kind in kinds.items() if all(isinstance(x, kind) for x in plain)]
+    if not fitting:
+        raise Error(f"`values` is {reprlib.repr(members)}. Pass a set of strings or of numbers.")
+    if not plain:
+        return tf.zeros(tf.shape(lists.values), tf.bool)
+    # Sorted, so that every trace builds the same graph.
+    known = tf.constant(sorted(plain, key=repr), fitting[0])
+    sought, constants = _in_one_type({"x": lists, "values": lists.with_values(known)})
+    keys, constants = _hashable(sought), _hashable(constants)
+    numbers = tf.unique(tf.concat([constants, keys], axis=0)).idx
+    size = len(plain)
+    return _unless_nan(sought, numbers[size:] < _count(numbers[:size]))
+
+
+def _unless_nan(values: tf.Tensor, found: tf.Tensor) -> tf.Tensor:
+    return found & ~tf.math.is_nan(values) if values.dtype.is_floating else found
 
 
 def _in_one_type(named: dict[str, Rows]) -> list[tf.Tensor]:

@@ -1,35 +1,30 @@
-"""Ways to move whole runs of values, several times faster than gathering them one by one."""
+"""The ways to move values between rows that several mappers share."""
 
 from collections.abc import Sequence
 
 import tensorflow as tf
 
 from tft_sparse.rows import scalars
-from tft_sparse.rows.partitions import Partition
+from tft_sparse.rows.partitions import Partition, places_of, range_lists
 from tft_sparse.rows.rows import Rows
 
 Lists = tuple[tf.Tensor, Partition]
 
 
 def windows(lists: Rows, starts: tf.Tensor, ends: tf.Tensor) -> Rows:
-    """`values[start:end]` as each row. The windows ascend and do not overlap."""
-    values = lists.values
-    bounds = tf.reshape(tf.transpose(tf.stack([starts, ends])), [-1])
-    every_other = tf.range(0, tf.size(bounds, out_type=tf.int64), 2)
-    # Splits may not be empty, even for no rows.
-    bounds = tf.concat([bounds, tf.shape(values, out_type=tf.int64)], axis=0)
-    values, splits = _runs(values, bounds, every_other)
-    return lists.with_partition(values, Partition(splits=splits))
+    """The values from `start` up to `end` as each row."""
+    return lists.take(*range_lists(starts, ends))
 
 
 def truncated(lists: Rows, length: tf.Tensor, keep: str) -> Rows:
     """The "first" or "last" `length` values of each row."""
     scalars.choice(keep, "keep", "first", "last")
     partition = lists.partition
-    kept = tf.minimum(partition.lengths, length)
     if keep == "first":
-        return windows(lists, partition.starts, partition.starts + kept)
-    return windows(lists, partition.ends - kept, partition.ends)
+        return windows(
+            lists, partition.starts, partition.starts + tf.minimum(partition.lengths, length)
+        )
+    return windows(lists, tf.maximum(partition.ends - length, partition.starts), partition.ends)
 
 
 def side_by_side(parts: Sequence[Lists], nrows: tf.Tensor) -> Lists:
@@ -40,7 +35,12 @@ def side_by_side(parts: Sequence[Lists], nrows: tf.Tensor) -> Lists:
     runs = tf.reshape(tf.range(len(parts) * (nrows + 1)), [len(parts), -1])
     order = tf.reshape(tf.transpose(runs), [-1])[: -len(parts)]
     source = tf.concat([values for values, _ in parts], axis=0)
-    values, splits = _runs(source, tf.concat(bounds, axis=0), order)
+    (splits,), values = tf.raw_ops.RaggedGather(
+        params_nested_splits=[tf.concat(bounds, axis=0)],
+        params_dense_values=source,
+        indices=order,
+        OUTPUT_RAGGED_RANK=1,
+    )
     return values, Partition(splits=splits[:: len(parts)], nrows=nrows)
 
 
@@ -60,11 +60,12 @@ def to_matrix(lists: Lists, width: tf.Tensor, filler: tf.Tensor) -> tf.Tensor:
     )
 
 
-def _runs(values: tf.Tensor, bounds: tf.Tensor, chosen: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    (splits,), values = tf.raw_ops.RaggedGather(
-        params_nested_splits=[bounds],
-        params_dense_values=values,
-        indices=chosen,
-        OUTPUT_RAGGED_RANK=1,
-    )
-    return values, splits
+def replaced(values: tf.Tensor, places: tf.Tensor, new: tf.Tensor) -> tf.Tensor:
+    """`values` with those at a few `places` replaced by one `new` value, or by one each."""
+    new = tf.broadcast_to(new, tf.shape(places))
+    return tf.tensor_scatter_nd_update(values, tf.expand_dims(places, 1), new)
+
+
+def first_places(partition: Partition) -> tf.Tensor:
+    """Where each row that is not empty starts."""
+    return tf.gather(partition.starts, places_of(partition.lengths))

@@ -1,5 +1,7 @@
 """Lists to a fixed length, and back."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import tensorflow as tf
 
@@ -38,7 +40,7 @@ def pad(
 @public
 def to_dense(
     x: AnyTensor,
-    length: Scalar,
+    length: Scalar | Sequence[Scalar],
     *,
     value: Scalar | None = None,
     side: str = "right",
@@ -47,19 +49,24 @@ def to_dense(
     """Truncates and pads each row to exactly `length` values.
 
     Args:
-        x: A feature.
-        length: An int or an analyzer's result, such as `tfs.max_length(x)`.
+        x: A feature, or lists of vectors.
+        length: An int or an analyzer's result, such as `tfs.max_length(x)`. For lists of vectors,
+            `[length, width]`; each vector is truncated or padded at its end.
         value: The padding, by default 0 or "". Ids from stock TFT functions need one, such as -1.
         side: Where the padding goes: "right" or "left".
         keep: Which values of a longer row stay: "first" or "last".
 
     Returns:
-        Dense `[batch, length]`, whose width is fixed in the written schema.
+        Dense `[batch, length]` or `[batch, length, width]`, a shape that is fixed in the schema.
 
     >>> to_dense([[1, 2, 3], [], [4]], 2, side="left", keep="last").numpy().tolist()
     [[2, 3], [0, 0], [0, 4]]
+    >>> to_dense([[[1, 2], [3, 4]], []], [1, 2]).numpy().tolist()
+    [[[1, 2]], [[0, 0]]]
     """
-    lists, filler = rows.read(x).with_filler(value, "value")
+    lists, filler = rows.read(x, nested=True).with_filler(value, "value")
+    if lists.inner_splits or isinstance(length, list | tuple):
+        return _vectors_to_dense(lists, length, filler, side, keep)
     width, length = scalars.length(length)
     if (side, keep) != ("right", "first"):
         lists = moves.truncated(lists, length, keep)
@@ -122,7 +129,7 @@ def mask(x: AnyTensor, length: Scalar, *, side: str = "right") -> tf.Tensor:
     """Tells the real values of `to_dense` from its padding.
 
     Args:
-        x: A feature.
+        x: A feature, or lists of vectors.
         length: An int or an analyzer's result, such as `tfs.max_length(x)`.
         side: Where the padding goes: "right" or "left".
 
@@ -133,11 +140,36 @@ def mask(x: AnyTensor, length: Scalar, *, side: str = "right") -> tf.Tensor:
     [[1, 1], [0, 0], [0, 1]]
     """
     scalars.choice(side, "side", "right", "left")
-    partition = rows.read(x).partition
+    partition = rows.read(x, nested=True).partition
     width, length = scalars.length(length)
     places = tf.range(length) if side == "right" else tf.range(length - 1, -1, -1)
     real = places < tf.expand_dims(partition.lengths, 1)
     return tf.reshape(tf.cast(real, tf.int64), [partition.nrows, width])
+
+
+def _vectors_to_dense(
+    lists: Rows, shape: Scalar | Sequence[Scalar], filler: tf.Tensor, side: str, keep: str
+) -> tf.Tensor:
+    if len(lists.inner_splits) != 1 or not isinstance(shape, list | tuple) or len(shape) != 2:
+        raise Error(
+            f"`length` is {shape!r}, and `x` has rank {len(lists.inner_splits) + 2}. Pass one "
+            "length for lists, or [length, width] for lists of vectors, which have rank 3."
+        )
+    (plain_length, length), (plain_width, width) = map(scalars.length, shape)
+    if (side, keep) != ("right", "first"):
+        lists = moves.truncated(lists, length, keep)
+    outer, inner = lists.partition, Partition(splits=lists.inner_splits[0])
+    if side != "right":  # Empty vectors go in front, which moves no value.
+        widths, outer = _padded((inner.lengths, outer), length, tf.constant(0, tf.int64), side)
+        inner = Partition(lengths=widths)
+    cube = tf.raw_ops.RaggedTensorToTensor(
+        shape=tf.stack([outer.nrows, length, width]),
+        values=lists.values,
+        default_value=filler,
+        row_partition_tensors=[outer.splits, inner.splits],
+        row_partition_types=["ROW_SPLITS"] * 2,
+    )
+    return lists.result(tf.reshape(cube, [outer.nrows, plain_length, plain_width]))
 
 
 def _padded(lists: moves.Lists, length: tf.Tensor, filler: tf.Tensor, side: str) -> moves.Lists:

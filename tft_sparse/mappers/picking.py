@@ -2,7 +2,6 @@
 
 import tensorflow as tf
 
-from tft_sparse.errors import Error
 from tft_sparse.rows import pairing, rows, scalars
 from tft_sparse.rows.checks import after_check, public
 from tft_sparse.rows.partitions import places_of
@@ -27,10 +26,7 @@ def get(x: AnyTensor, index: Scalar, default: Scalar) -> tf.Tensor:
     [2, 9]
     """
     lists = rows.read(x)
-    place = scalars.to_tensor(index, "index")
-    if not place.dtype.is_integer:
-        raise Error(f"`index` is {index!r}. Pass an int.")
-    place = tf.cast(place, tf.int64)
+    place = scalars.integer(index, "index")
     starts, ends = lists.partition.starts, lists.partition.ends
     sources = tf.where(place < 0, ends, starts) + place
     found = places_of((sources >= starts) & (sources < ends))

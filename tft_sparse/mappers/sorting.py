@@ -18,7 +18,7 @@ def sort(x: AnyTensor, *, by: AnyTensor | None = None, descending: bool = False)
     """Sorts each row. In both directions, equal keys keep their order and NaNs go last.
 
     Args:
-        x: A feature.
+        x: A feature, or with `by`, lists of vectors.
         by: A parallel list of numbers to sort by; by default `x` itself.
         descending: Whether the greatest comes first.
 
@@ -28,7 +28,7 @@ def sort(x: AnyTensor, *, by: AnyTensor | None = None, descending: bool = False)
     >>> sort([["a", "b", "c"], []], by=[[3, 1, 2], []]).to_list()
     [[b'b', b'c', b'a'], []]
     """
-    lists, keys = parallel({"x": x, "by": by}) if by is not None else [rows.read(x)] * 2
+    lists, keys = parallel({"x": x, "by": by}, nested="x") if by is not None else [rows.read(x)] * 2
     if keys.values.dtype == tf.string:
         raise Error(
             f"`{'x' if by is None else 'by'}` holds strings, but keys must be numbers. "

@@ -24,6 +24,12 @@ class IdRange:
     """False for ids from stock functions, which give 0 to a real token or bucket."""
 
 
+def known_range(high: int, **fields: Any) -> IdRange:
+    """The ids from 0 to `high`. The bounds are eager, so that shapes made from them are static."""
+    with tf.init_scope():
+        return IdRange(tf.constant(0, tf.int64), tf.constant(high, tf.int64), **fields)
+
+
 def id_range_of(values: tf.Tensor) -> IdRange | None:
     """The range that tft_sparse or a stock TFT function gave these values, if any."""
     if values.dtype != tf.int64:
@@ -48,9 +54,7 @@ def hash_range_of(values: tf.Tensor) -> IdRange | None:
     """
     if not tf.is_symbolic_tensor(values) or values.op.type not in _HASH_OPS:
         return None
-    with tf.init_scope():
-        low, high = (tf.constant(n, tf.int64) for n in (0, values.op.get_attr("num_buckets") - 1))
-    return IdRange(low, high, zero_is_padding=False)
+    return known_range(values.op.get_attr("num_buckets") - 1, zero_is_padding=False)
 
 
 def set_id_range(values: tf.Tensor, id_range: IdRange) -> None:

@@ -55,9 +55,9 @@ def pair(named: Mapping[str, Any], *, spread_scalars: bool = True) -> list[Rows]
     return [paired[name] for name in named]
 
 
-def parallel(named: Mapping[str, Any]) -> list[Rows]:
-    """As `pair`, for lists that must have equal lengths in every row."""
-    features = {name: rows.read(x, name) for name, x in named.items()}
+def parallel(named: Mapping[str, Any], *, nested: str | None = None) -> list[Rows]:
+    """As `pair`, for lists of equal lengths. The one called `nested` may hold lists of lists."""
+    features = {name: rows.read(x, name, nested=name == nested) for name, x in named.items()}
     (lead_name, lead), *others = features.items()
     unchecked = {name: each for name, each in others if each.partition is not lead.partition}
     if not unchecked:
@@ -68,8 +68,11 @@ def parallel(named: Mapping[str, Any]) -> list[Rows]:
     model = max(features.values(), key=lambda each: each.kind)
     return [
         dataclasses.replace(
-            model, values=after_check(check, x.values), id_range=x.id_range, float_type=x.float_type
-        )
+            x,
+            values=after_check(check, x.values),
+            partition=model.partition,
+            row_shape=model.row_shape,
+        ).with_kind_of(model)
         for x in features.values()
     ]
 
@@ -99,9 +102,10 @@ def at_most_one(partition: Partition, message: str) -> tf.Tensor:
     return fail_if(partition.positions > 0, message, details)
 
 
-def one_per_row(lists: Rows, given: Rows, argument: str) -> tuple[tf.Tensor, tf.Tensor | None]:
-    """An argument's value for each row of `lists`, and which rows have one, unless all do."""
-    check = same_batch({"x": lists, argument: given})
+def one_per_row(named: Mapping[str, Rows]) -> tuple[tf.Tensor, tf.Tensor | None]:
+    """The second feature's value for each row of the first, and which have one, unless all do."""
+    _, (argument, given) = named.items()
+    check = same_batch(named)
     if given.row_shape == ():
         return after_check(check, given.values), None
     message = f"`{argument}` has {{}} values in row {{}}. Pass one value per row, say with tfs.get."

@@ -104,11 +104,18 @@ def places_of(wanted: tf.Tensor) -> tf.Tensor:
     return tf.reshape(tf.where(wanted), [-1])
 
 
-def ranges(starts: tf.Tensor | int, limits: tf.Tensor) -> tf.Tensor:
-    """`range(start, limit)` for each pair, end to end."""
-    starts = tf.convert_to_tensor(starts, tf.int64)
-    step = tf.constant(1, tf.int64)
-    return tf.raw_ops.RaggedRange(starts=starts, limits=limits, deltas=step).rt_dense_values
+def ranges(starts: tf.Tensor | int, limits: tf.Tensor | int, step: int = 1) -> tf.Tensor:
+    """`range(start, limit, step)` for each pair, end to end."""
+    return range_lists(starts, limits, step)[0]
+
+
+def range_lists(
+    starts: tf.Tensor | int, limits: tf.Tensor | int, steps: tf.Tensor | int = 1
+) -> tuple[tf.Tensor, Partition]:
+    """As `ranges`, with a row for each range."""
+    starts, limits, steps = (tf.convert_to_tensor(x, tf.int64) for x in (starts, limits, steps))
+    splits, values = tf.raw_ops.RaggedRange(starts=starts, limits=limits, deltas=steps)
+    return values, Partition(splits=splits)
 
 
 def remember(tensor: tf.SparseTensor, partition: Partition) -> None:

@@ -107,7 +107,4 @@ def _under_stock_tft() -> bool:
         return True
     from tft_sparse.upstream import tft_analyzers
 
-    try:
-        return tft_analyzers.GraphContext.get_module_to_export() is not None
-    except AttributeError:  # How TFT answers once an earlier context has ended.
-        return False
+    return tft_analyzers.is_tracing()

@@ -7,7 +7,6 @@ import reprlib
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
-import numpy as np
 import tensorflow as tf
 
 from tft_sparse.errors import Error
@@ -58,7 +57,18 @@ class Rows:
         return Rows(values, partition, kind, id_range=self.id_range, float_type=self.float_type)
 
     def take(self, places: tf.Tensor, partition: Partition | None = None) -> "Rows":
-        """The values at `places`, in the rows of `partition`, by default these same rows."""
+        """The values or inner lists at `places`, in the rows of `partition` or else in these."""
+        if self.inner_splits:
+            inner_splits, values = tf.raw_ops.RaggedGather(
+                params_nested_splits=self.inner_splits,
+                params_dense_values=self.values,
+                indices=places,
+                OUTPUT_RAGGED_RANK=len(self.inner_splits),
+            )
+            partition = partition or self.partition
+            return dataclasses.replace(
+                self, values=values, partition=partition, inner_splits=tuple(inner_splits)
+            )
         taken = dataclasses.replace(self, values=tf.gather(self.values, places))
         return taken.with_partition(taken.values, partition) if partition else taken
 
@@ -80,6 +90,11 @@ class Rows:
         for inner in self.inner_splits:
             splits = tf.gather(inner, splits)
         return self.with_partition(self.values, Partition(splits=splits))
+
+    def with_kind_of(self, *others: "Rows") -> "Rows":
+        """These lists in the greatest kind among the inputs. Lists of lists stay ragged."""
+        kind = max(each.kind for each in (self, *others))
+        return self if self.inner_splits else dataclasses.replace(self, kind=kind)
 
     def row_of(self, places: tf.Tensor) -> tf.Tensor:
         """The rows that hold the values at a few `places`."""
@@ -168,9 +183,7 @@ def as_feature(x: Any, argument: str) -> AnyTensor:
     try:
         if not isinstance(x, list | tuple) or any(map(tf.is_tensor, x)):
             return tf.convert_to_tensor(x)
-        tensor = tf.ragged.constant(x)
-        if tensor.dtype == tf.float32 and any(map(_is_large, tf.nest.flatten(x))):
-            tensor = tf.ragged.constant(x, tf.float64)
+        tensor = tf.ragged.constant(x, tf.float64 if _needs_float64(x) else None)
     except (TypeError, ValueError) as error:
         raise Error(
             f"`{argument}` is {reprlib.repr(x)}. Pass a dense, sparse or ragged tensor, or a list "
@@ -179,8 +192,11 @@ def as_feature(x: Any, argument: str) -> AnyTensor:
     return tf.cast(tensor, tf.int64) if tensor.dtype == tf.int32 else tensor
 
 
-def _is_large(number: Any) -> bool:
-    return any(precision.FLOAT32_WHOLE_LIMIT <= abs(each) < math.inf for each in np.ravel(number))
+def _needs_float64(lists: Any) -> bool:
+    numbers = [each for each in tf.nest.flatten(lists) if isinstance(each, int | float)]
+    return any(isinstance(each, float) for each in numbers) and any(
+        precision.FLOAT32_WHOLE_LIMIT <= abs(each) < math.inf for each in numbers
+    )
 
 
 def values_of(x: AnyTensor) -> tf.Tensor:

@@ -60,6 +60,14 @@ def length(x: Scalar, argument: str = "length") -> tuple[tf.Tensor, tf.Tensor]:
     return tensor, tensor + fail_if(vector < 0, message, lambda first: [tf.gather(vector, first)])
 
 
+def integer(x: Scalar, argument: str) -> tf.Tensor:
+    """An int of either sign, as int64."""
+    tensor = to_tensor(x, argument)
+    if not tensor.dtype.is_integer:
+        raise Error(f"`{argument}` is {x!r}. Pass an int.")
+    return tf.cast(tensor, tf.int64)
+
+
 def filler(x: Scalar | None, dtype: tf.DType, argument: str, float_type: tf.DType) -> tf.Tensor:
     """`x`, by default 0 or "", as a value to put among values of `dtype`, in a type for both.
 
