@@ -12,6 +12,7 @@ from tft_sparse.analyzers.vocabularies.vocabulary_file import read_tokens
 from tft_sparse.errors import Error
 from tft_sparse.job.options import WriteOptions
 from tft_sparse.job.writer import Written
+from tft_sparse.output import statistics
 from tft_sparse.output.folder import OutputFolder
 from tft_sparse.output.manifest import NAME, File, Manifest, Shard, read_manifest
 from tft_sparse.output.report import findings, page
@@ -88,7 +89,10 @@ def prepare(staging: str, contents: Contents, fitted: Fitted, written: Written) 
         for split in contents.splits
     }
     report = _report(manifest, tallies, fitted, rejected)
-    for name, content in {"report.html": report}.items():
+    for name, content in {
+        "report.html": report,
+        statistics.NAME: statistics.to_parquet(tallies),
+    }.items():
         files.write(path := files.join(staging, name), content)
         file = File(path, len(content), hashlib.sha256(content).hexdigest())
         manifest.files.append(named(file, name))

@@ -12,7 +12,12 @@ WORK = ".tft-sparse"
 
 STAGING = f"{WORK}/staging"
 JOURNAL = f"{WORK}/journal.json"
-ALWAYS_WRITTEN = ("report.html", "transform_fn/saved_model.pb", "transformed_metadata/schema.pbtxt")
+ALWAYS_WRITTEN = (
+    "report.html",
+    "statistics.parquet",
+    "transform_fn/saved_model.pb",
+    "transformed_metadata/schema.pbtxt",
+)
 
 
 def sizes(output: str) -> dict[str, int]:

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from tests.output.report.reports import FLOATS, ID_LISTS, IDS, INTS, SCALAR, STRINGS, summarize
+from tests.output.report.reports import FLOATS, HOT, ID_LISTS, IDS, INTS, SCALAR, STRINGS, summarize
 from tft_sparse.output.report.findings import findings
 
 
@@ -17,8 +17,9 @@ from tft_sparse.output.report.findings import findings
         (INTS, {"train": [[1]], "eval": [[]]}, "'x' is empty in every row of eval."),
         (FLOATS, {"data": [[1, math.nan], [math.nan]]}, "'x' holds 2 NaNs"),
         (FLOATS, {"data": [[1, -math.inf]]}, "'x' holds 1 infinite value."),
-        (FLOATS, {"data": [[1.7e9]]}, "'x' holds numbers as large as 1.7e+09"),
+        (FLOATS, {"data": [[1.7e9]]}, "'x' holds numbers as large as 1,700,000,000"),
         (SCALAR, {"data": [[3]] * 30}, "'x' is 3 in every row."),
+        (HOT, {"data": [{1: 1.0, 2: 1.0}]}, "'x' has 50% unknown tokens."),
         (ID_LISTS, {"data": [[1, 2]]}, "'x' has 50% unknown tokens."),
         (
             IDS,

@@ -3,7 +3,7 @@ import math
 
 import pytest
 
-from tests.output.report.reports import FLOATS, IDS, INTS, SCALAR, STRINGS, summarize
+from tests.output.report.reports import FLOATS, HOT, IDS, INTS, SCALAR, STRINGS, summarize
 from tft_sparse.output.report.page import render
 from tft_sparse.schema.features import Feature
 
@@ -42,9 +42,35 @@ def test_the_figures_of_ids():
         "Top tokens|b|60%|a|20%",
     ):
         assert expected in page.text
-    assert page.bars == [
-        f"length {n}: {r}" for n, r in enumerate(["1 row", "0 rows", *["1 row"] * 2])
-    ]
+    rows = [1, 0, 0, 1, 0, 0, 1, 0]
+    assert page.bars == [f"length {n % 4}: {r} row{'s' * (1 - r)}" for n, r in enumerate(rows)]
+
+
+def test_a_numbers_values_are_charted_split_by_split_on_one_axis():
+    page = Page(SCALAR, train=[[1], [1], [1], [3]], eval=[[2]])
+    assert "Values|train|eval|1|3" in page.text
+    assert page.bars == ["1: 75%", "2: 0%", "3: 25%", "1: 0%", "2: 100%", "3: 0%"]
+
+
+@pytest.mark.parametrize("start", [0, 1_700_000_000_000])
+def test_outliers_and_large_offsets_leave_the_histogram_its_shape(start):
+    page = Page(SCALAR, data=[[start + n % 320] for n in range(3200)] + [[start + 10**9]])
+    assert f"≤ {start + 3:,}|≥ {start + 322:,}" in page.text
+    assert all(2 < float(bar.split(": ")[1][:-1]) < 4.1 for bar in page.bars)
+    assert "or more" in page.bars[-1]
+
+
+def test_extreme_numbers_are_charted():
+    assert len(Page(SCALAR, data=[[-(2**63)], [2**63 - 1]]).bars) in (32, 33)
+    assert Page(SCALAR, data=[[2**62], [2**62 + 1024]]).bars
+    assert Page(FLOATS, data=[[-3e38, 3e38, math.inf]]).bars[-1].endswith("50%")
+
+
+def test_multi_hot_shows_its_top_tokens_and_unknown_rate():
+    page = Page(HOT, data=[{1: 1.0, 3: 1.0}, {3: 1.0, 4: 1.0}])
+    assert "Unknown tokens|25%" in page.text
+    assert "Top tokens|b|50%|c|25%" in page.text
+    assert "Top columns|0|100%" in Page(Feature("coo", "float32", [3]), data=[{0: 1.0}]).text
 
 
 def test_the_figures_of_numbers():
@@ -67,12 +93,13 @@ def test_long_rows_fall_in_the_right_bars():
 
 
 def test_what_is_not_exact_says_so():
-    assert "in a sample of 1,000" in Page(STRINGS, data=[[b"a"] * 1001]).text
-    assert "in a sample" not in Page(STRINGS, data=[[b"a"] * 1000]).text
-    assert "among the vocabulary's first" in Page(IDS, data=[[2, 9000, 9000, 0]]).text
+    assert "in a sample of 2,500" in Page(STRINGS, data=[[b"a"] * 5000]).text
+    assert "in a sample" not in Page(STRINGS, data=[[b"a"] * 4000]).text
+    assert "Values, sampled" in Page(FLOATS, data=[range(5000)]).text
+    assert "among the first 1,000" in Page(IDS, data=[[2, 9000, 9000, 0]]).text
 
 
-@pytest.mark.parametrize("feature", [IDS, INTS, FLOATS, STRINGS, SCALAR])
+@pytest.mark.parametrize("feature", [IDS, INTS, FLOATS, STRINGS, SCALAR, HOT])
 def test_an_output_of_no_rows(feature):
     assert "No row was written." in Page(feature, train=[], eval=[]).text
 

@@ -1,4 +1,5 @@
 import collections
+import hashlib
 import math
 import pickle
 
@@ -6,8 +7,10 @@ import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 
-from tests.output.report.reports import FLOATS, ID_LISTS, INTS, STRINGS, array, summarize
-from tft_sparse.output.report import figures
+from tests.output.report.reports import FLOATS, HOT, ID_LISTS, INTS, STRINGS, array, summarize
+from tft_sparse.output import statistics
+from tft_sparse.output.manifest import File
+from tft_sparse.output.report.page import render
 from tft_sparse.output.report.tally import SAMPLE_SIZE, Tally, bin_start
 
 
@@ -17,7 +20,7 @@ def tallied(feature, rows, step=2):
     for number, start in enumerate(range(0, len(rows), step)):
         workers[number % 2].add({"x": whole.slice(start, step)})
     workers[0].merge(pickle.loads(pickle.dumps(workers[1])))
-    return workers[0].columns["x"]
+    return workers[0].features["x"]
 
 
 def nonzero(counts):
@@ -60,16 +63,52 @@ def test_long_rows_are_counted_by_powers_of_two():
 
 
 def test_the_unknown_rate_is_exact_with_many_buckets():
-    manifest, tallies = summarize(ID_LISTS, buckets=5000, data=[[0, 1, 5000, 5001, 9000]])
-    assert figures.unknown_share(tallies["data"].columns["x"], manifest) == 0.5
+    _, tallies = summarize(ID_LISTS, buckets=5000, data=[[0, 1, 5000, 5001, 9000]])
+    assert tallies["data"].features["x"].unknown_share == 0.5
 
 
 @pytest.mark.parametrize("step", [100, 7000])
 def test_the_sample_of_strings_is_bounded_and_favours_no_part_of_the_input(step):
     rows = [[b"early" * 100]] * 5000 + [[b"%d" % number, b"late"] for number in range(7500)]
     sample = tallied(STRINGS, rows, step).sample
-    assert (sample.seen, len(sample.strings)) == (20_000, SAMPLE_SIZE)
-    shares = (
-        np.array([sample.strings.count(each) for each in (b"early" * 20, b"late")]) / SAMPLE_SIZE
+    strings = sample.values.to_pylist()
+    assert sample.seen == 20_000
+    assert SAMPLE_SIZE / 2 < len(strings) <= SAMPLE_SIZE
+    shares = np.array([strings.count(each) for each in (b"early" * 20, b"late")]) / len(strings)
+    np.testing.assert_allclose(shares, [0.25, 0.375], atol=0.03)
+
+
+def test_the_sample_favours_no_place_in_a_row_and_no_size_of_part():
+    def part(rows):
+        (tally := Tally({"x": INTS}, {})).add({"x": array(INTS, rows)})
+        return tally
+
+    whole = part([[0, 1, 2, 3]] * 8000)
+    for _ in range(2000):
+        whole.merge(part([[4, 5, 6, 7]]))
+    sampled = whole.features["x"].sample.values.to_numpy()
+    np.testing.assert_allclose(
+        np.bincount(sampled) / len(sampled), [0.2] * 4 + [0.05] * 4, atol=0.02
     )
-    np.testing.assert_allclose(shares, [0.25, 0.375], atol=0.05)
+
+
+@pytest.mark.parametrize(
+    ("feature", "rows"),
+    [
+        (FLOATS, [[0.5, math.nan, math.inf], []] * 5000),
+        (INTS, [[2**53, -3], [1] * 300]),
+        (STRINGS, [[b"\xff", b""], [b"a"]]),
+        (ID_LISTS, [[0, 1, 4]]),
+        (HOT, [{1: 0.5, 4: 2.0}, {}]),
+    ],
+)
+def test_saved_statistics_give_the_same_report(tmp_path, feature, rows):
+    manifest, tallies = summarize(feature, train=rows, eval=[])
+    content = statistics.to_parquet(tallies)
+    (tmp_path / statistics.NAME).write_bytes(content)
+    manifest.files.append(File(statistics.NAME, len(content), hashlib.sha256(content).hexdigest()))
+    loaded = statistics.load(str(tmp_path), manifest)
+    before, after = (
+        render(manifest, each, lambda *_: [b"a"] * 3, []) for each in (tallies, loaded)
+    )
+    assert before == after

@@ -1,61 +1,52 @@
-"""One feature's part of the report: its figures by split, its row lengths and its top values."""
+"""One feature's part of a page: a table of figures, and charts."""
 
-import collections
-import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from tft_sparse.output.manifest import Manifest
-from tft_sparse.output.report import figures
+from tft_sparse.output.report import charts
 from tft_sparse.output.report.figures import count, number, percent, visible
-from tft_sparse.output.report.tally import COUNTED, EXACT_LENGTHS, Column, bin_start
+from tft_sparse.output.report.tally import FeatureTally
 from tft_sparse.schema.features import Feature
 
-Tokens = Callable[[str, int], list[bytes]]
-_TOP = 6
-_MOST_BARS = 40
+MOST_CHARTED = 300
+"""Features after so many get no charts: thousands of them would stall a browser."""
+
 _KINDS = {"dense": "dense", "list": "list", "ragged": "ragged", "coo": "positional sparse"}
-
-
-class Histogram(NamedTuple):
-    title: str
-    bars: list[tuple[int, str]]
-    """Each with its height in percent, and what it stands for."""
-    axis: tuple[str, ...]
-
-
-class Top(NamedTuple):
-    title: str
-    shares: list[tuple[str | bytes, float]]
 
 
 class Card(NamedTuple):
     name: str
     description: str
     parts: list[str]
+    """The heads of the table's columns: splits, or the outputs that are compared."""
     figures: dict[str, list[str]]
-    histograms: list[Histogram]
-    top: Top | None
+    histograms: list[charts.Histogram]
+    tops: list[charts.Top]
 
 
-def card(name: str, columns: Mapping[str, Column], manifest: Manifest, tokens: Tokens) -> Card:
-    feature = manifest.features[name]
-    whole = Column(feature, 0)
-    for column in columns.values():
-        whole.merge(column)
-    cells = [dict(_figures(column, whole, manifest)) for column in columns.values()]
-    labels = [label for label, _ in _figures(whole, whole, manifest)]
-    table = {label: [split.get(label, "-") for split in cells] for label in labels}
-    histograms = [_histogram(whole)] if whole.rows and feature.shape else []
-    top = _top_values(whole, manifest, tokens)
-    return Card(name, _describe(feature, manifest), list(columns), table, histograms, top)
+def card(
+    name: str,
+    description: str,
+    tallies: Mapping[str, FeatureTally],
+    tops: Sequence[charts.Top | None],
+    charted: bool,
+) -> Card:
+    cells = [dict(_figures(tally, list(tallies.values()))) for tally in tallies.values()]
+    labels = dict.fromkeys(label for own in sorted(cells, key=len, reverse=True) for label in own)
+    table = {label: [own.get(label, "-") for own in cells] for label in labels}
+    drawn = [charts.lengths(tallies), charts.values(tallies)] if charted else []
+    histograms = [each for each in drawn if each]
+    return Card(name, description, list(tallies), table, histograms, [top for top in tops if top])
 
 
-def _describe(feature: Feature, manifest: Manifest) -> str:
+def type_of(feature: Feature) -> str:
     shape = ", ".join(["batch", *("…" if size is None else f"{size}" for size in feature.shape)])
-    parts = [f"{_KINDS[feature.kind]} {feature.dtype} [{shape}]"]
+    return f"{_KINDS[feature.kind]} {feature.dtype} [{shape}]"
+
+
+def describe(feature: Feature, manifest: Manifest) -> str:
+    parts = [type_of(feature)]
     if feature.vocabulary in manifest.vocabularies:
         known = count(manifest.vocabularies[feature.vocabulary].tokens, "known token")
         parts.append(f"vocabulary “{visible(feature.vocabulary, 60)}”, {known}")
@@ -64,85 +55,37 @@ def _describe(feature: Feature, manifest: Manifest) -> str:
     return " · ".join(parts)
 
 
-def _figures(column: Column, whole: Column, manifest: Manifest) -> Iterator[tuple[str, str]]:
-    feature = column.feature
-    if column.rows == 0:
+def _figures(tally: FeatureTally, every: Sequence[FeatureTally]) -> Iterator[tuple[str, str]]:
+    feature = tally.feature
+    if tally.rows == 0:
         return
     blank = "Empty strings" if feature.dtype == "string" else "Zeros"
-    empty = percent(figures.empty_rows(column) / column.rows)
-    if column.fixed_width and not column.holds_ids:
+    empty = percent(tally.empty_rows / tally.rows)
+    if tally.fixed_width and not tally.holds_ids:
         # Nothing that was written tells a zero that is a value from one that is padding.
         yield f"Rows of {blank.lower()}", empty
         blank += " or padding"
-    elif feature.kind != "dense" or column.holds_ids:
+    elif feature.kind != "dense" or tally.holds_ids:
         yield "Empty rows", empty
         if feature.shape:
-            yield "Mean length", number(round(figures.real_values(column) / column.rows, 1))
-    if column.values == 0:
+            yield "Mean length", number(round(tally.real_values / tally.rows, 1))
+    if tally.values == 0:
         return
-    if not column.holds_ids:
-        yield blank, percent(column.blanks / column.values)
-    elif whole.blanks or column.fixed_width:
-        yield "Padding", percent(column.blanks / column.values)
-    if (unknown := figures.unknown_share(column, manifest)) is not None:
-        yield "Unknown tokens", percent(unknown)
-    if column.holds_ids:
-        yield "Id range", f"{number(column.low)} to {number(column.high)}"
-    elif column.low <= column.high:
-        yield "Smallest", number(column.low)
-        yield "Mean", number(column.total / (column.values - column.nans - column.infinities))
-        yield "Largest", number(column.high)
-    if whole.nans:
-        yield "NaN", number(column.nans)
-    if whole.infinities:
-        yield "Infinite", number(column.infinities)
-
-
-def _histogram(column: Column) -> Histogram:
-    title = "Row lengths"
-    if column.blanks and column.holds_ids:
-        title += ", without padding"
-    elif column.blanks and column.fixed_width:
-        title += f", without {'empty strings' if column.feature.dtype == 'string' else 'zeros'}"
-    bars = _bars(column)
-    tallest = max(rows for _, rows in bars)
-    drawn = [
-        (max(100 * rows // tallest, 2) if rows else 0, f"length {lengths}: {count(rows, 'row')}")
-        for lengths, rows in bars
-    ]
-    scale = "doubling steps" if column.longest >= EXACT_LENGTHS else ""
-    return Histogram(title, drawn, ("0", scale, number(column.longest)))
-
-
-def _bars(column: Column) -> list[tuple[str, int]]:
-    """Each bar's lengths and rows. Empty rows always have their own."""
-    if column.longest < EXACT_LENGTHS:
-        edges = [0, *range(1, column.longest + 1, 1 + column.longest // _MOST_BARS)]
-    else:
-        edges = [0, *(1 << power for power in range(column.longest.bit_length()))]
-    starts = [bin_start(index) for index in range(len(column.length_bins))]
-    rows = np.add.reduceat(column.length_bins, np.searchsorted(starts, edges)).tolist()
-    ranges = itertools.pairwise([*edges, column.longest + 1])
-    names = [f"{low:,}" if low == end - 1 else f"{low:,} to {end - 1:,}" for low, end in ranges]
-    return list(zip(names, rows, strict=True))
-
-
-def _top_values(column: Column, manifest: Manifest, tokens: Tokens) -> Top | None:
-    title, total = "Top values", figures.real_values(column)
-    top: list[tuple[str | bytes, int]] = []
-    if (first_known := figures.first_known_id(column, manifest)) is not None:
-        name = column.feature.vocabulary or ""
-        ranked = figures.most_common(column.counts[first_known:], _TOP)
-        known = tokens(name, max((index + 1 for index, _ in ranked), default=0))
-        top = [(known[index], times) for index, times in ranked if index < len(known)]
-        title = "Top tokens"
-        if total - column.counts[1:].sum() >= max(1, min((times for _, times in top), default=0)):
-            title += f", among the vocabulary's first {COUNTED // 1000 * 1000:,}"
-    elif column.feature.dtype == "string":
-        sample = column.sample
-        top = [*collections.Counter(sorted(sample.strings)).most_common(_TOP)]
-        total = len(sample.strings)
-        title += f", in a sample of {total:,}" if total < sample.seen else ""
-    elif column.all_counted:
-        top = [(f"{value}", times) for value, times in figures.most_common(column.counts, _TOP)]
-    return Top(title, [(value, times / total) for value, times in top]) if top else None
+    has_blanks = any(each.blanks for each in every)
+    if tally.holds_ids:
+        if has_blanks or tally.fixed_width:
+            yield "Padding", percent(tally.blanks / tally.values)
+    elif has_blanks or not tally.has_columns:
+        yield blank, percent(tally.blanks / tally.values)
+    if tally.unknown_share is not None:
+        yield "Unknown tokens", percent(tally.unknown_share)
+    if tally.holds_ids:
+        yield "Id range", f"{number(tally.low)} to {number(tally.high)}"
+    elif tally.low <= tally.high:
+        yield "Smallest", number(tally.low)
+        yield "Mean", number(tally.total / (tally.values - tally.nans - tally.infinities))
+        yield "Largest", number(tally.high)
+    if any(each.nans for each in every):
+        yield "NaN", number(tally.nans)
+    if any(each.infinities for each in every):
+        yield "Infinite", number(tally.infinities)

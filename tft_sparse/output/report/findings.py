@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Mapping
 
 from tft_sparse.output.manifest import Manifest
-from tft_sparse.output.report import figures
 from tft_sparse.output.report.figures import count, number, percent
-from tft_sparse.output.report.tally import Column, Tally
+from tft_sparse.output.report.tally import FeatureTally, Tally
 
 _MANY_UNKNOWN = 0.2
 _MOSTLY_PADDING = 0.9
@@ -18,13 +17,13 @@ _HUGE_FLOAT = 1e7
 def findings(manifest: Manifest, tallies: Mapping[str, Tally]) -> list[str]:
     """The most serious first."""
     by_feature = {
-        name: {split: tally.columns[name] for split, tally in tallies.items()}
+        name: {split: tally.features[name] for split, tally in tallies.items()}
         for name in manifest.features
     }
     found = list(_about_rows(manifest))
     for check in (_not_finite, _without_information, _unknown_tokens, _drift, _wasteful):
-        for name, columns in by_feature.items():
-            filled = {split: column for split, column in columns.items() if column.rows}
+        for name, splits in by_feature.items():
+            filled = {split: tally for split, tally in splits.items() if tally.rows}
             if filled:
                 found += [f"{name!r} {finding}" for finding in check(filled, manifest)]
     return found
@@ -42,36 +41,39 @@ def _about_rows(manifest: Manifest) -> Iterator[str]:
             f"{count(manifest.rows_rejected, 'row')} of {manifest.rows_read:,} broke the schema. "
             "They are in rejected/, with the reasons."
         )
+    if manifest.examples_rejected:
+        rejected = count(manifest.examples_rejected, "bad example")
+        yield f"{rejected} went to rejected/, with the reasons."
 
 
-def _not_finite(columns: Mapping[str, Column], manifest: Manifest) -> Iterator[str]:
-    if nans := sum(column.nans for column in columns.values()):
+def _not_finite(splits: Mapping[str, FeatureTally], manifest: Manifest) -> Iterator[str]:
+    if nans := sum(tally.nans for tally in splits.values()):
         yield (
             f"holds {count(nans, 'NaN')}, and one is enough to make a loss NaN. "
             "Replace them with tfs.fill_missing, or drop them with tfs.boolean_mask."
         )
-    if infinities := sum(column.infinities for column in columns.values()):
+    if infinities := sum(tally.infinities for tally in splits.values()):
         yield f"holds {count(infinities, 'infinite value')}. Look for a log or a division."
 
 
-def _without_information(columns: Mapping[str, Column], manifest: Manifest) -> Iterator[str]:
-    every = list(columns.values())
-    empty = [split for split, column in columns.items() if figures.real_values(column) == 0]
+def _without_information(splits: Mapping[str, FeatureTally], manifest: Manifest) -> Iterator[str]:
+    every = list(splits.values())
+    empty = [split for split, tally in splits.items() if tally.real_values == 0]
     if empty:
         where = "" if len(empty) == len(every) else f" of {', '.join(empty)}"
         yield f"is empty in every row{where}."
         return
-    low, high = min(column.low for column in every), max(column.high for column in every)
-    rows, values = sum(column.rows for column in every), sum(column.values for column in every)
+    low, high = min(tally.low for tally in every), max(tally.high for tally in every)
+    rows, values = sum(tally.rows for tally in every), sum(tally.values for tally in every)
     if every[0].feature.kind == "dense" and rows >= _ENOUGH_ROWS:
-        if low == high and not any(column.nans + column.infinities for column in every):
+        if low == high and not any(tally.nans + tally.infinities for tally in every):
             yield f"is {number(low)} in every row."
-        elif sum(column.blanks for column in every) == values:
+        elif sum(tally.blanks for tally in every) == values:
             yield "is the empty string in every row."
 
 
-def _unknown_tokens(columns: Mapping[str, Column], manifest: Manifest) -> Iterator[str]:
-    shares = {split: figures.unknown_share(column, manifest) for split, column in columns.items()}
+def _unknown_tokens(splits: Mapping[str, FeatureTally], manifest: Manifest) -> Iterator[str]:
+    shares = {split: tally.unknown_share for split, tally in splits.items()}
     first = next(iter(shares))
     for split, share in shares.items():
         if share is None or share < _MANY_UNKNOWN:
@@ -88,11 +90,11 @@ def _unknown_tokens(columns: Mapping[str, Column], manifest: Manifest) -> Iterat
             yield f"has {percent(share)} unknown tokens in {split}{against}."
 
 
-def _drift(columns: Mapping[str, Column], manifest: Manifest) -> Iterator[str]:
+def _drift(splits: Mapping[str, FeatureTally], manifest: Manifest) -> Iterator[str]:
     shares = {
-        split: figures.empty_rows(column) / column.rows
-        for split, column in columns.items()
-        if column.rows >= _ENOUGH_ROWS and figures.real_values(column)
+        split: tally.empty_rows / tally.rows
+        for split, tally in splits.items()
+        if tally.rows >= _ENOUGH_ROWS and tally.real_values
     }
     first = next(iter(shares), "")
     for split, share in shares.items():
@@ -103,16 +105,16 @@ def _drift(columns: Mapping[str, Column], manifest: Manifest) -> Iterator[str]:
             )
 
 
-def _wasteful(columns: Mapping[str, Column], manifest: Manifest) -> Iterator[str]:
-    every = list(columns.values())
-    values, blanks = sum(column.values for column in every), sum(column.blanks for column in every)
+def _wasteful(splits: Mapping[str, FeatureTally], manifest: Manifest) -> Iterator[str]:
+    every = list(splits.values())
+    values, blanks = sum(tally.values for tally in every), sum(tally.blanks for tally in every)
     if every[0].holds_ids and _MOSTLY_PADDING * values <= blanks < values:
-        longest = max(column.longest for column in every)
+        longest = max(tally.longest for tally in every)
         yield (
             f"is {percent(blanks / values)} padding; its longest row has {count(longest, 'id')}. "
             "A smaller width, or a list, would be quicker to read."
         )
-    largest = max(max(-column.low, column.high) for column in every)
+    largest = max(max(-tally.low, tally.high) for tally in every)
     if every[0].feature.dtype == "float32" and largest >= _HUGE_FLOAT:
         yield (
             f"holds numbers as large as {number(largest)}, of which float32 keeps 7 digits. "

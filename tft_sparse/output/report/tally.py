@@ -1,51 +1,59 @@
-"""Counts of the written values, taken batch by batch, in bounded memory."""
+"""Statistics of the written values, taken batch by batch, in bounded memory."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tft_sparse.output.manifest import VocabularyEntry
-from tft_sparse.schema.features import Feature
+from tft_sparse.output.report.sample import Sample
+from tft_sparse.schema.features import Feature, value_type
 
 COUNTED = 1024
-"""How many small integers, or ids of known tokens, are counted one by one."""
+"""How many small integers, columns, or ids of known tokens are counted one by one."""
 EXACT_LENGTHS = 128
 """Rows shorter than this are counted by their length, the others by the power of two below it."""
-SAMPLE_SIZE = 1000
-SAMPLE_BYTES = 100
+SAMPLE_SIZE = 4096
+_SAMPLED_IN_ALL = 1 << 20
+"""With very many features, each gets a smaller sample."""
+TOTALS = ("rows", "values", "blanks", "nans", "infinities", "total")
 
 
 class Tally:
-    """The counts of one split, by feature."""
+    """The statistics of one split, by feature."""
 
     def __init__(
         self, features: Mapping[str, Feature], vocabularies: Mapping[str, VocabularyEntry]
     ) -> None:
         buckets = {name: item.num_oov_buckets for name, item in vocabularies.items()}
-        self.columns = {
-            name: Column(feature, buckets.get(feature.vocabulary or "") or 0)
+        sample_size = min(SAMPLE_SIZE, max(_SAMPLED_IN_ALL // max(len(features), 1), 128))
+        self.features = {
+            name: FeatureTally(feature, buckets.get(feature.vocabulary or ""), sample_size)
             for name, feature in features.items()
         }
 
-    def add(self, values: Mapping[str, pa.LargeListArray]) -> None:
-        """Counts a batch that holds each row's values flat."""
-        for name, column in self.columns.items():
-            column.add(values[name])
+    def add(self, lists: Mapping[str, pa.LargeListArray]) -> None:
+        """Counts a batch that holds a flat list per row under each of the stored keys."""
+        for name, tally in self.features.items():
+            keys = tally.feature.stored_keys(name)
+            columns = lists.get(keys[-1]) if tally.has_columns else None
+            tally.add(lists[keys[0] if keys[0] in lists else name], columns)
 
     def merge(self, other: "Tally") -> None:
-        for name, column in self.columns.items():
-            column.merge(other.columns[name])
+        for name, tally in self.features.items():
+            tally.merge(other.features[name])
 
 
-class Column:
-    """The counts of one feature. All are exact but `sample`."""
+class FeatureTally:
+    """The statistics of one feature. All are exact but `sample`."""
 
-    def __init__(self, feature: Feature, num_oov_buckets: int) -> None:
-        self.feature = feature
+    def __init__(self, feature: Feature, num_oov_buckets: int | None, sample_size: int) -> None:
+        self.feature, self.num_oov_buckets = feature, num_oov_buckets
         self.holds_ids = feature.vocabulary is not None and feature.kind != "coo"
+        self.has_columns = feature.kind == "coo" and len(feature.shape) == 1
+        """Whether each value stands in a column, as those of `multi_hot` do."""
         self.fixed_width = feature.kind == "dense" and bool(feature.shape)
         self.rows = self.values = self.nans = self.infinities = 0
         self.blanks = 0
@@ -56,15 +64,47 @@ class Column:
         self.low, self.high, self.total = math.inf, -math.inf, 0.0
         """Of the finite values."""
         self.counts = np.zeros(0, np.int64)
-        """How often 0, 1, 2... occur. Unless these are ids, whole only if `all_counted`."""
-        self.sample = Sample()
-        self._counted = COUNTED + num_oov_buckets
+        """How often the first ids or columns occur; or else 0, 1, 2..., if `all_counted`."""
+        self.sample = Sample(pa.array([], value_type(feature.dtype)), sample_size)
+        """Of all values but ids, and the blanks of a fixed width."""
+        self._counted = COUNTED + (num_oov_buckets or 0)
 
     @property
     def all_counted(self) -> bool:
-        return self.feature.dtype == "int64" and self.low >= 0 and self.high < self._counted
+        is_integer = self.feature.dtype == "int64" and not self.has_columns
+        return is_integer and self.low >= 0 and self.high < self._counted
 
-    def add(self, rows: pa.LargeListArray) -> None:
+    @property
+    def first_known_id(self) -> int | None:
+        """None unless the feature's values or columns are the ids of a tft_sparse vocabulary."""
+        has_ids = self.holds_ids or (self.has_columns and self.feature.id_range is None)
+        return 1 + self.num_oov_buckets if has_ids and self.num_oov_buckets is not None else None
+
+    @property
+    def empty_rows(self) -> int:
+        """Rows with no value, or with padding only."""
+        return int(self.length_bins[:1].sum())
+
+    @property
+    def real_values(self) -> int:
+        return self.values - self.blanks if self.holds_ids else self.values
+
+    @property
+    def unknown_share(self) -> float | None:
+        """The share of unknown tokens among the ids that are not padding."""
+        if self.first_known_id is None or self.real_values == 0:
+            return None
+        return int(self.counts[1 : self.first_known_id].sum()) / self.real_values
+
+    def numbers(self) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct numbers in order, NaN last, and how often each was counted or sampled."""
+        if not self.all_counted:
+            return np.unique(self.sample.values.to_numpy(), return_counts=True)
+        present = np.flatnonzero(self.counts)
+        present = present[present > 0] if self.fixed_width else present
+        return present, self.counts[present]
+
+    def add(self, rows: pa.LargeListArray, columns: pa.LargeListArray | None = None) -> None:
         if len(rows) == 0:
             return
         offsets = rows.offsets.to_numpy()
@@ -76,14 +116,18 @@ class Column:
             real = self._add_values(values)
             blanks = len(real) - int(np.count_nonzero(real))
             self.blanks += blanks
-            if blanks and (self.holds_ids or self.fixed_width):
+            if is_padded := blanks and (self.holds_ids or self.fixed_width):
                 filled = lengths > 0
                 starts = offsets[:-1][filled] - offsets[0]
                 lengths[filled] = np.add.reduceat(real, starts, dtype=np.int32)
+            if not self.holds_ids:
+                self.sample.add(values, np.flatnonzero(real) if is_padded else None)
+            if columns is not None:
+                self._count(columns.flatten().to_numpy())
         self._add_lengths(lengths)
 
-    def merge(self, other: "Column") -> None:
-        for name in ("rows", "values", "nans", "infinities", "blanks", "total"):
+    def merge(self, other: "FeatureTally") -> None:
+        for name in TOTALS:
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.length_bins = _sum(self.length_bins, other.length_bins)
         self.counts = _sum(self.counts, other.counts)
@@ -102,17 +146,17 @@ class Column:
     def _add_values(self, values: pa.Array) -> np.ndarray:
         """Returns which values are not blank."""
         if self.feature.dtype == "string":
-            self.sample.add(values)
             return pc.binary_length(values).to_numpy() > 0
         numbers = values.to_numpy()
-        if self.holds_ids:
-            self._add_ids(numbers)
-            return numbers > 0
-        self._add_numbers(numbers)
-        return numbers != 0
+        if not self.holds_ids:
+            self._add_numbers(numbers)
+            return numbers != 0
+        self.low = min(self.low, numbers.min().item())
+        self.high = max(self.high, numbers.max().item())
+        self._count(numbers)
+        return numbers > 0
 
-    def _add_ids(self, ids: np.ndarray) -> None:
-        self.low, self.high = min(self.low, ids.min().item()), max(self.high, ids.max().item())
+    def _count(self, ids: np.ndarray) -> None:
         counts = np.bincount(ids.clip(0, self._counted))[: self._counted]
         self.counts = _sum(self.counts, counts)
 
@@ -131,33 +175,15 @@ class Column:
             self.counts = _sum(self.counts, np.bincount(numbers))
 
 
-class Sample:
-    """A uniform sample of strings, each cut to `SAMPLE_BYTES`. It holds all while they are few."""
-
-    def __init__(self) -> None:
-        self.strings: list[bytes] = []
-        self.seen = 0
-
-    def add(self, strings: pa.Array) -> None:
-        if len(chosen := self._make_room(len(strings), len(strings))):
-            self.strings += pc.binary_slice(strings.take(chosen), 0, SAMPLE_BYTES).to_pylist()
-
-    def merge(self, other: "Sample") -> None:
-        chosen = self._make_room(other.seen, len(other.strings))
-        self.strings += map(other.strings.__getitem__, chosen.tolist())
-
-    def _make_room(self, newly_seen: int, available: int) -> np.ndarray:
-        """Drops strings in favour of new ones, and returns which of those to take."""
-        self.seen += newly_seen
-        if self.seen <= SAMPLE_SIZE:
-            return np.arange(available)
-        chance = np.random.default_rng(self.seen)
-        wanted = min(available, int(SAMPLE_SIZE * newly_seen / self.seen + chance.random()))
-        surplus = max(0, len(self.strings) + wanted - SAMPLE_SIZE)
-        dropped = chance.choice(len(self.strings), surplus, replace=False)
-        for index in sorted(dropped.tolist(), reverse=True):
-            del self.strings[index]
-        return chance.choice(available, wanted, replace=False)
+def pooled(tallies: Iterable[FeatureTally]) -> FeatureTally:
+    """One feature's statistics over all of these splits, which stay as they are."""
+    first, *others = tallies
+    if not others:
+        return first
+    whole = FeatureTally(first.feature, first.num_oov_buckets, first.sample.limit)
+    for tally in (first, *others):
+        whole.merge(tally)
+    return whole
 
 
 def bin_start(index: int) -> int:
