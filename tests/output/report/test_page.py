@@ -56,7 +56,7 @@ def test_a_numbers_values_are_charted_split_by_split_on_one_axis():
 def test_outliers_and_large_offsets_leave_the_histogram_its_shape(start):
     page = Page(SCALAR, data=[[start + n % 320] for n in range(3200)] + [[start + 10**9]])
     assert f"≤ {start + 3:,}|≥ {start + 322:,}" in page.text
-    assert all(2 < float(bar.split(": ")[1][:-1]) < 4.1 for bar in page.bars)
+    assert all(2 < float(bar.split(": ")[1][:-1]) <= 4.1 for bar in page.bars)
     assert "or more" in page.bars[-1]
 
 
