@@ -213,7 +213,7 @@ class _Union:
         self.y = _or_zero(rows.numbers(y.values, "y"), y_numbers)
 
     def result(self, values: tf.Tensor, wanted: tf.Tensor | None = None) -> tf.SparseTensor:
-        indices, values = self.indices, values
+        indices = self.indices
         if wanted is not None:
             chosen = places_of(wanted)
             indices = tf.gather(indices, chosen)

@@ -126,6 +126,3 @@ def _assertion() -> tf.types.experimental.ConcreteFunction:
     with tf.init_scope():
         function = tf.function(tfs_check, autograph=False)
         return function.get_concrete_function(tf.TensorSpec([], tf.string))
-
-
-refuse, after = fail_if, after_check
