@@ -70,11 +70,12 @@ def test_only_the_upstream_modules_reach_into_other_objects():
 
 def test_the_public_names():
     expected = """
-        Error beam coo testing run load_dataset load_transform load_vocabulary
+        Error beam coo testing run compare load_dataset load_transform load_vocabulary
         left_align to_ragged to_sparse pad truncate to_dense from_dense lengths mask
         add subtract multiply divide map_values
         boolean_mask concat unique sort get contains fill_missing split ngrams flatten
         reduce_sum reduce_mean reduce_min reduce_max
+        cross cumsum diff hash is_first isin positions reverse shift slice time_part value_for_key
         max_length length_quantile statistics quantile scale_to_z_score scale_to_0_1 bucketize
         vocabulary apply_vocabulary compute_and_apply_vocabulary vocabulary_size multi_hot tfidf
     """

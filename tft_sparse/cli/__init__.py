@@ -71,6 +71,11 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     SplitOptions.add_arguments(run, "splitting")
     WriteOptions.add_arguments(run, "writing")
     command(commands.verify, "OUTPUT")
+    compare = command(commands.compare, "A B").add_argument
+    compare(
+        "--max-drift", type=float, metavar="D", help="also fail if a distance, 0 to 1, exceeds D"
+    )
+    compare("--html", metavar="FILE", help="write the comparison as a page with charts")
     head = command(commands.head, "PATH")
     head.add_argument("-n", type=int, default=10, metavar="N", help="how many rows (default: 10)")
     for reader in (run, head, command(commands.schema, "INPUT")):

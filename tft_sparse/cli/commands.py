@@ -47,6 +47,15 @@ def verify(arguments: argparse.Namespace) -> None:
     print(f"{arguments.output} is whole: {_contents(verify(files.absolute(arguments.output)))}.")
 
 
+def compare(arguments: argparse.Namespace) -> int:
+    """Show what changed between two outputs; fail if a model trained on A would misread B."""
+    from tft_sparse.output.compare.comparison import compare
+
+    found = compare(arguments.a, arguments.b, max_drift=arguments.max_drift, html=arguments.html)
+    print(found)
+    return 0 if found.passed else 1
+
+
 def head(arguments: argparse.Namespace) -> None:
     """Print the first rows of an output or of any input, as JSON lines."""
     from tft_sparse.output.verify import check_whole

@@ -102,7 +102,7 @@ class Writer:
                 checked = batch_check.check_alone(transform, batch, outputs, most)
             if checked < len(batch):
                 batch_check.check_every_column(transform, batch, outputs, transform.columns)
-        return _Prepared(split, shards.encode(outputs), columns.values_of(outputs), checked)
+        return _Prepared(split, shards.encode(outputs), columns.by_stored_key(outputs), checked)
 
     def _append(self, prepared: _Prepared) -> None:
         split, fitted, options = prepared.split, self._transformer.fitted, self._options
