@@ -2,17 +2,20 @@
 
 import dataclasses
 import difflib
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tft_sparse.errors import Error
 from tft_sparse.schema import limits
 from tft_sparse.schema.features import DType, Feature, Kind
+from tft_sparse.schema.tfmd_tensors import Representation
 
 Path = tuple[str | None, ...]
 """The way from a row to a value: field names, and None for each list on the way."""
 
 TEMPORAL = ("TIMESTAMP", "DATETIME", "DATE", "TIME")
+NUMBERS = ("INT64", "FLOAT64", "NUMERIC")
 UNKNOWN = "NULL"
 """The type of a column in which no value has been seen."""
 DTYPES: dict[str, DType] = {
@@ -20,6 +23,7 @@ DTYPES: dict[str, DType] = {
     **dict.fromkeys(("FLOAT64", "NUMERIC"), "float32"),
     **dict.fromkeys(("STRING", "BYTES", "JSON", "GEOGRAPHY", "INTERVAL", UNKNOWN), "string"),
 }
+_STORED_IF_SET = ("loose", "in_map", "fill", "converts", "decimal")
 _WIDENINGS = (
     ("INT64", "NUMERIC", "FLOAT64"),
     ("GEOGRAPHY", "JSON", "STRING", "BYTES"),
@@ -40,8 +44,16 @@ class Column:
     """Whether a lone value counts as a list of one, as in a tf.Example."""
     in_map: bool = False
     fill: str | None = None
+    chosen: DType | None = None
+    """The dtype, where the type alone does not settle it. float32 here accepts rounding."""
+    converts: bool = False
+    """Whether values of other types are converted, even numbers to text."""
+    decimal: str | None = None
+    """The decimal mark of numbers given as text, if they may have thousands separators too."""
+    tensors: tuple[Representation, ...] | None = None
+    """The tensors of a schema.pbtxt whose values it holds. None if it is a tensor by itself."""
 
-    @property
+    @functools.cached_property
     def name(self) -> str:
         return flat_name(self.path)
 
@@ -50,28 +62,48 @@ class Column:
         return self.path.count(None)
 
     @property
+    def dtype(self) -> DType:
+        return self.chosen or DTYPES[self.type]
+
+    @property
+    def exact(self) -> bool:
+        """Whether it is float32 only for as long as that changes no value of 2^24 or more."""
+        return self.chosen is None and self.dtype == "float32"
+
+    @property
+    def fills_empty_rows(self) -> bool:
+        """Whether an empty row takes the fill. A tf.Example has no NULL but the empty list."""
+        is_scalar = not self.lists or (self.loose and self.path[1:] == (None,))
+        return self.fill is not None and is_scalar
+
+    @property
     def feature(self) -> Feature:
         if self.required:
-            return Feature("dense", DTYPES[self.type], list(self.shape))
+            return Feature("dense", self.dtype, list(self.shape))
         kind: Kind = "ragged" if self.lists > 1 else "list"
-        return Feature(kind, DTYPES[self.type], [None] * max(self.lists, 1))
+        return Feature(kind, self.dtype, [None] * max(self.lists, 1))
 
     def describe(self) -> dict[str, Any]:
-        feature = self.feature
-        extras = {"loose": self.loose, "in_map": self.in_map}
-        return {
-            "dtype": feature.dtype,
-            "depth": feature.depth,
+        entry = {
+            "dtype": self.dtype,
+            "depth": self.feature.depth,
             "shape": list(self.shape),
             "type": self.type,
             "path": list(self.path),
-            **{key: True for key, value in extras.items() if value},
-            **({} if self.fill is None else {"fill": self.fill}),
         }
+        extras = {key: getattr(self, key) for key in (*_STORED_IF_SET, "exact")}
+        if self.tensors is not None:
+            extras["tensors"] = [tensor.describe() for tensor in self.tensors]
+        return entry | {key: value for key, value in extras.items() if value not in (None, False)}
 
     @classmethod
     def from_description(cls, entry: Mapping[str, Any]) -> "Column":
-        extras = {key: entry[key] for key in ("loose", "in_map", "fill") if key in entry}
+        extras = {key: entry[key] for key in _STORED_IF_SET if key in entry}
+        dtype = entry["dtype"]
+        if dtype != DTYPES[entry["type"]] or (dtype == "float32" and not entry.get("exact")):
+            extras["chosen"] = dtype
+        if "tensors" in entry:
+            extras["tensors"] = tuple(map(Representation.from_description, entry["tensors"]))
         required = entry["depth"] == 0
         return cls(tuple(entry["path"]), entry["type"], required, tuple(entry["shape"]), **extras)
 
@@ -119,6 +151,7 @@ def merge(schemas: Mapping[tuple[Column, ...], str]) -> list[Column]:
                 column if known.type == UNKNOWN and column.lists >= known.lists else known,
                 type=wide,
                 required=known.required and column.required,
+                chosen=_common_choice(known, column),
             )
     # A record that is NULL throughout one file looks like a plain column there.
     records = {flat_name(c.path[:end]) for c in merged.values() for end in range(len(c.path))}
@@ -129,6 +162,11 @@ def merge(schemas: Mapping[tuple[Column, ...], str]) -> list[Column]:
         for name, column in merged.items()
         if not (column.type == UNKNOWN and not column.lists and name in records)
     ]
+
+
+def _common_choice(first: Column, second: Column) -> DType | None:
+    choices = {column.chosen for column in (first, second) if column.type != UNKNOWN}
+    return "float32" if choices == {"float32"} else None
 
 
 def source_type(column: Column) -> str:

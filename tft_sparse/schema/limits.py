@@ -5,6 +5,12 @@ from tft_sparse.errors import Error
 BATCH_ROWS = 16_384
 BATCH_BYTES = 16 << 20
 PART_BYTES = 128 << 20
+BLOCK_CELLS = 1 << 24
+"""Rows times columns. An absent value takes room in a batch, though none in a file."""
+
+# From these sizes on, a float cannot tell one whole number from the next.
+EXACT_IN_FLOAT32 = 2**24
+EXACT_IN_FLOAT64 = 2**53
 
 # BigQuery allows 10,000 columns, 15 levels of records (30 with their lists) and 100 MB rows.
 MAX_FEATURES = 20_000

@@ -24,7 +24,9 @@ def load(path: str | os.PathLike[str]) -> list[Column]:
     try:
         text = files.read(path).decode("utf-8-sig")
         if not text.lstrip().startswith(("[", "{")):
-            return list(_from_tfmd(text))
+            from tft_sparse.schema import tfmd  # It imports protobuf.
+
+            return tfmd.columns_of(text)
         fields = json.loads(text)
         if isinstance(fields, dict):  # As `bq show --format=json` and the REST API give it.
             fields = fields.get("schema", fields)["fields"]
@@ -59,31 +61,3 @@ def _from_bigquery(fields: Any, parent: Path, required: bool) -> Iterator[Column
             yield Column(path, kind, present)
         else:
             raise ValueError(f"{name!r} has the unknown type {kind}")
-
-
-def _from_tfmd(text: str) -> Iterator[Column]:
-    from google.protobuf import text_format
-    from tensorflow_metadata.proto.v0 import schema_pb2
-
-    kinds = {schema_pb2.INT: "INT64", schema_pb2.FLOAT: "FLOAT64", schema_pb2.BYTES: "STRING"}
-    unused = (schema_pb2.DEPRECATED, schema_pb2.DISABLED, schema_pb2.PLANNED)
-
-    def leaves(features: Any, parent: Path) -> Iterator[Column]:
-        for feature in features:
-            path = (*parent, feature.name)
-            if feature.deprecated or feature.lifecycle_stage in unused:
-                continue
-            if feature.type == schema_pb2.STRUCT:
-                yield from leaves(feature.struct_domain.feature, (*path, None))
-            elif feature.type not in kinds:
-                raise ValueError(f"the feature {feature.name!r} has no type")
-            else:
-                dense = feature.HasField("shape") and not parent
-                shape = tuple(dim.size for dim in feature.shape.dim) if dense else ()
-                lists = () if parent else (None,) * max(1, len(feature.value_counts.value_count))
-                yield Column((*path, *lists), kinds[feature.type], dense, shape, loose=True)
-
-    try:
-        yield from leaves(text_format.Parse(text, schema_pb2.Schema()).feature, ())
-    except text_format.ParseError as error:
-        raise ValueError(f"it is neither JSON nor a TFMD text proto ({error})"[:200]) from None

@@ -77,6 +77,9 @@ class ReadOptions(Options):
         ),
     )
 
+    workers_use_own_account: bool = False
+    """Set by the job where workers read BigQuery as another account than the launcher's."""
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.max_bad_rows is None or self.max_bad_rows < 0:

@@ -1,6 +1,7 @@
 """What every input has in common: its features, and reading them in even batches."""
 
 import abc
+import copy
 import dataclasses
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -10,6 +11,7 @@ import pyarrow as pa
 
 from tft_sparse.errors import Error
 from tft_sparse.schema import columns as column_lists, limits, schema_files
+from tft_sparse.schema.arrow_compat import concat_batches
 from tft_sparse.schema.columns import UNKNOWN, Column
 from tft_sparse.schema.features import Feature
 from tft_sparse.tables import values
@@ -41,6 +43,7 @@ class Table(abc.ABC):
             values.fill_value(self.columns[name])
         self.features: dict[str, Feature] = {n: c.feature for n, c in self.columns.items()}
         self.files = []
+        self._checked = list(self.columns)
         self._rules = dataclasses.replace(rules, date_order=options.date_order or rules.date_order)
         self._max_bad_rows = options.max_bad_rows
 
@@ -51,6 +54,12 @@ class Table(abc.ABC):
             "base64": self._rules.base64,
             "date_order": self._rules.date_order,
         }
+
+    def only(self, names: Iterable[str]) -> Self:
+        """The same table, in which only these columns can make a row bad."""
+        narrowed = copy.copy(self)
+        vars(narrowed).update(_checked=list(names))
+        return narrowed
 
     @abc.abstractmethod
     def plan(self, names: Sequence[str], workers: int) -> list[Any]:
@@ -66,6 +75,9 @@ class Table(abc.ABC):
     def check_unchanged(self) -> None:  # noqa: B027
         """Raises if the input is no longer what was opened."""
 
+    def check_rows_read(self, count: int) -> None:  # noqa: B027
+        """Raises if a pass over the whole table should have given another number of rows."""
+
     def __enter__(self) -> Self:
         return self
 
@@ -78,7 +90,8 @@ class Table(abc.ABC):
 
     def _needed(self, names: Sequence[str]) -> list[Column]:
         # Every pass must set aside the same rows, whichever column is at fault.
-        return [self.columns[name] for name in (self.columns if self._max_bad_rows else names)]
+        checked = self._checked if self._max_bad_rows else ()
+        return [self.columns[name] for name in dict.fromkeys([*checked, *names])]
 
     def _chunks(self, part: Any, names: list[str]) -> Iterator[FeatureRows]:
         needed = self._needed(names)
@@ -144,7 +157,7 @@ def _even(chunks: Iterable[FeatureRows]) -> Iterator[FeatureRows]:
 
     def flush() -> FeatureRows:
         joined = FeatureRows(
-            batches[0] if len(batches) == 1 else pa.concat_batches(batches), tuple(rejected)
+            batches[0] if len(batches) == 1 else concat_batches(batches), tuple(rejected)
         )
         batches.clear()
         rejected.clear()
@@ -172,4 +185,4 @@ def _cut(batch: pa.RecordBatch) -> Iterator[tuple[pa.RecordBatch, float]]:
         return
     step = math.ceil(len(batch) / math.ceil(weight))
     for start in range(0, len(batch), step):
-        yield from _cut(pa.concat_batches([batch.slice(start, step)]))
+        yield from _cut(concat_batches([batch.slice(start, step)]))
