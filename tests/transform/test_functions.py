@@ -1,8 +1,5 @@
 """The job with the kinds of preprocessing_fn that users bring, stock ones included."""
 
-import itertools
-import sys
-
 import apache_beam as beam
 import numpy as np
 import pyarrow as pa
@@ -160,30 +157,20 @@ def test_each_pass_reads_only_the_columns_it_needs(tmp_path, monkeypatch):
     assert rows_of(output)[4]["ids"] == [2, 3, 4]
 
 
-def test_analyzers_in_a_changing_order_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "orders", itertools.cycle([["p", "q"], ["q", "p"]]), raising=False)
-
-    def function(x):
-        return {name: tfs.scale_to_z_score(x[name]) for name in next(sys.orders)}
-
-    with pytest.raises(tfs.Error, match="another order"):
-        run(tmp_path, {"p": [1.0, 2.0], "q": [10.0, 30.0]}, function)
-
-
 @pytest.mark.parametrize(
     ("function", "message"),
     [
         (lambda x: {"y": x["nope"]}, "no column 'nope'. It has: n, t"),
         (lambda x: x["t"], "must return a dict"),
         (lambda x: {"y": tfs.max_length(x["t"])}, "one row per input row"),
-        (lambda x: {"y": tfs.lengths(x["t"]) / 2}, "float64.*tfs.divide"),
+        (lambda x: {"y": tf.cast(tfs.lengths(x["t"]), tf.uint64)}, "uint64.*Cast it"),
         (
             lambda x: {"y": tfs.divide(x["t"], x["n"])},
-            r"^tfs.divide: row 1 .*2 values.*3 values.*\nThat row .* t=\[1, 2\], n=\[1, 2, 3\]$",
+            r"^tfs.divide: row 1 .*2 values.*3 values.*\nThat row .* n=\[1, 2, 3\], t=\[1, 2\]$",
         ),
         (
             lambda x: {"y": tf.strings.to_number(tf.as_string(tfs.lengths(x["t"])) + "x")},
-            r"^preprocessing_fn failed on the data in the op StringToNumber: [^\n]*string: \dx$",
+            r"failed on the data in the op StringToNumber: .*string: 1x\n.* t=\[1\]$",
         ),
     ],
 )

@@ -4,65 +4,100 @@ They do the work of `tft_beam.AnalyzeDataset` with fewer traces and no SavedMode
 pass reads the input anew, with only the columns it needs, and like analyzers share their steps.
 """
 
+import dataclasses
 import functools
 import pickle
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import apache_beam as beam
+import cloudpickle
 from apache_beam.utils.shared import Shared
 
 from tft_sparse.analyzers.vocabularies import vocabulary_counts
 from tft_sparse.engines.passes import FOR_BEAM, Earlier, Once, Pass
+from tft_sparse.errors import Error
 from tft_sparse.job.options import FitOptions
 from tft_sparse.job.source import Part, Source
 from tft_sparse.output.manifest import Manifest
 from tft_sparse.records.specs import type_spec
 from tft_sparse.storage import files
-from tft_sparse.transform import saving, user_function
-from tft_sparse.transform.failures import explained
+from tft_sparse.tables.table import Table
+from tft_sparse.transform import graphs, saving, user_function
+from tft_sparse.transform.analyzer_calls import UNSTEADY, Analyzer, Results
 from tft_sparse.transform.phases import Feeder, counts_tokens, phases
-from tft_sparse.transform.tracing import AnalyzerResult, PreprocessingFn, Trace
+from tft_sparse.transform.tracing import PreprocessingFn, Trace
+from tft_sparse.transform.transformer import Transformer
 from tft_sparse.upstream import tft_graphs
 
-Results = dict[str, AnalyzerResult]
-Slots = list[tuple[str, AnalyzerResult]]
-"""The name of each result in order, and all of it but its value."""
-
+# The keys of a phase's values. Those from 0 are partitions of token counts.
 _SUMMARIES = -2
-"""The key of the combiners' accumulators. Keys from 0 are partitions of token counts."""
+_RESULT_KEYS = -3
 
 
-def passes(source: Source, function: PreprocessingFn, staging: str, options: FitOptions) -> list[Pass]:
-    """One pass for each phase of analyzers, and then one whose result is a `saving.Fitted`."""
-    specs = {name: type_spec(feature) for name, feature in source.table.features.items()}
-    trace = Trace(function, specs, {})
-    tracer = _Tracer(user_function.pack(function), specs)
-    analysis = [
-        _Phase(number, source, tracer, trace, analyzers, staging)
-        for number, analyzers in enumerate(phases(trace))
-    ]
-    return [*analysis, Once("Save", functools.partial(_save, tracer, staging))]
+class Fit:
+    """Traces a function on a table's features, to plan its passes."""
+
+    def __init__(
+        self, table: Table, function: PreprocessingFn, staging: str, options: FitOptions
+    ) -> None:
+        specs = {name: type_spec(feature) for name, feature in table.features.items()}
+        self._tracer = _Tracer(user_function.pack(function), specs, options.allow_rounding or ())
+        # Not a packed copy, whose tracebacks would lack the user's file names.
+        self._trace, self._staging = self._tracer.trace(function, {}), staging
+        fed = [tensor for analyzer in self._trace.analyzers for tensor in analyzer.inputs]
+        ops = graphs.upstream([*self._trace.graph.outputs, *fed])
+        self.columns = graphs.inputs_among(ops, self._trace.inputs)
+        """All that any analyzer or output reads."""
+
+    def passes(self, source: Source) -> list[Pass]:
+        """One for each phase of analyzers, and then one whose result is a `saving.Fitted`."""
+        analysis = [
+            _Phase(number, source, self._tracer, self._trace, analyzers, self._staging)
+            for number, analyzers in enumerate(phases(self._trace))
+        ]
+        return [*analysis, Once("Save", functools.partial(_save, self._tracer, self._staging))]
+
+
+class Reuse:
+    """In place of a `Fit`, copies the transform of an earlier output."""
+
+    def __init__(self, table: Table, output: str, earlier: Manifest, staging: str) -> None:
+        fitted = saving.copy_earlier(output, earlier, files.join(staging, "transform"))
+        self._transformer = Transformer(fitted, table.features)
+        self.columns = self._transformer.columns
+
+    def passes(self, source: Source) -> list[Pass]:
+        fitted = self._transformer.fitted
+        return [Once("Reuse", lambda _: fitted)]
+
+
+def passes(source: Source, function: Any, staging: str, options: FitOptions) -> list[Pass]:
+    return Fit(source.table, function, staging, options).passes(source)
 
 
 def reuse(output: str, earlier: Manifest, staging: str) -> Pass:
-    """The pass whose result is a copy of an earlier output's transform."""
     fitted = saving.copy_earlier(output, earlier, files.join(staging, "transform"))
     return Once("Reuse", lambda _: fitted)
 
 
+@dataclasses.dataclass(frozen=True)
 class _Tracer:
     """Traces the function on a worker."""
 
-    def __init__(self, packed_function: bytes, specs: Mapping[str, Any]) -> None:
-        self._packed_function = packed_function
-        self._specs = specs
+    packed_function: bytes
+    specs: Mapping[str, Any]
+    allow_rounding: Collection[str]
 
     def __call__(self, results: Iterable[Results], *, for_saving: bool = False) -> Trace:
-        known = {name: result for some in results for name, result in some.items()}
-        function = pickle.loads(self._packed_function)
-        return Trace(function, self._specs, known, for_saving=for_saving)
+        known = {key: result for some in results for key, result in some.items()}
+        return self.trace(pickle.loads(self.packed_function), known, for_saving=for_saving)
+
+    def trace(
+        self, function: PreprocessingFn, known: Results, *, for_saving: bool = False
+    ) -> Trace:
+        return Trace(function, self.specs, known, self.allow_rounding, for_saving=for_saving)
 
 
 def _save(tracer: _Tracer, staging: str, results: Earlier) -> saving.Fitted:
@@ -71,7 +106,11 @@ def _save(tracer: _Tracer, staging: str, results: Earlier) -> saving.Fitted:
 
 
 class _Phase(Pass):
-    """One pass over the first split, whose result is some analyzers' `Results`."""
+    """One pass over the first split, whose result is some analyzers' `Results`.
+
+    Combiners come from the worker's own trace. Token counts and stock Beam steps must be laid out
+    before the run, from the launcher's trace, and `Feeder.planned` finds the worker's for each.
+    """
 
     def __init__(
         self,
@@ -79,114 +118,112 @@ class _Phase(Pass):
         source: Source,
         tracer: _Tracer,
         trace: Trace,
-        analyzers: Sequence[tft_graphs.Analyzer],
+        analyzers: Sequence[Analyzer],
         staging: str,
     ) -> None:
         self.name = f"analyzing ({number})" if number else "analyzing"
         self._source, self._tracer, self._staging = source, tracer, staging
-        self._names = [analyzer.name for analyzer in analyzers]
-        feeder = Feeder(trace, self._names, source.table.features)
-        self._columns = feeder.columns
-        self._shared = Shared()
-
         vocabularies = [a for a in analyzers if counts_tokens(a)]
-        self._counted = [a.name for a in vocabularies]
-        self._specs = [spec for a in vocabularies for spec in a.last_step.specs]
-        self._vocabulary_slots = _slots(trace, vocabularies)
-        combiners = [a for a in analyzers if a.combiner is not None]
-        self._combiners: dict[str, Any] = {a.name: a.combiner for a in combiners}
-        self._summary_slots = _slots(trace, combiners)
         stock = [a for a in analyzers if not counts_tokens(a) and a.combiner is None]
-        self._stock = [a.name for a in stock]
+        self._recipes = [analyzer.recipe for analyzer in vocabularies + stock]
+        self._vocabulary_count = len(vocabularies)
+        self._specs = [spec for analyzer in vocabularies for spec in analyzer.last_step.specs]
+        self._shared = Shared()
         # Workers in this process can use the launcher's first trace for as long as it is held.
-        held = None if number else self._shared.acquire(lambda: feeder)
-        self._on_launcher = held, stock, _slots(trace, stock)
+        held = None if number else self._shared.acquire(lambda: self._feeder_of(trace))
+        self._on_launcher = held, stock
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_on_launcher": None}
 
+    def _feeder(self, earlier: Earlier) -> Feeder:
+        return self._shared.acquire(lambda: self._feeder_of(self._tracer(earlier)))
+
+    def _feeder_of(self, trace: Trace) -> Feeder:
+        return Feeder(trace, self._recipes, self._source.table.features)
+
     def plan(self, earlier: Earlier) -> Iterable[Part]:
-        return self._source.parts(self._columns)
+        return self._source.parts(self._feeder(earlier).columns)
 
     def map(self, part: Part, earlier: Earlier) -> Iterator[tuple[int, Any]]:
-        source = self._source
-        feeder = self._shared.acquire(
-            lambda: Feeder(self._tracer(earlier), self._names, source.table.features)
-        )
+        feeder, count = self._feeder(earlier), self._vocabulary_count
+        yield _RESULT_KEYS, {feeder.keys}
         counter = vocabulary_counts.TokenCounter([spec.weighted for spec in self._specs])
-        sums = {name: each.create_accumulator() for name, each in self._combiners.items()}
-        for rows in source.chunks(part, self.name):
-            split, batch = next(source.by_split(rows.batch), (None, None))
-            if split != source.splits.names[0]:
-                continue
-            with explained(batch):
-                feeds = feeder(batch)
-            yield from counter.add([array for name in self._counted for array in feeds[name]])
-            for name, combiner in self._combiners.items():
-                sums[name] = combiner.add_input(sums[name], feeds[name])
-            if self._stock:
-                yield FOR_BEAM, {name: feeds[name] for name in self._stock}
+        combiners = [analyzer.combiner for analyzer in feeder.combining]
+        sums = [combiner.create_accumulator() for combiner in combiners]
+        for batch in self._batches(part):
+            for combined, planned in feeder(batch):
+                yield from counter.add([array for inputs in planned[:count] for array in inputs])
+                sums = [
+                    c.add_input(s, x) for c, s, x in zip(combiners, sums, combined, strict=True)
+                ]
+                if planned[count:]:
+                    yield FOR_BEAM, planned[count:]
         yield from counter.flush()
-        if sums:
-            yield _SUMMARIES, {n: each.compact(sums[n]) for n, each in self._combiners.items()}
+        if combiners:
+            sums = [combiner.compact(each) for combiner, each in zip(combiners, sums, strict=True)]
+            # Only cloudpickle can carry a class that the user's own file defines.
+            yield _SUMMARIES, cloudpickle.dumps((feeder.keys, combiners, sums))
+
+    def _batches(self, part: Part) -> Iterator[Any]:
+        for rows in self._source.chunks(part, self.name):
+            split, batch = next(self._source.by_split(rows.batch), (None, None))
+            if split == self._source.splits.names[0]:
+                yield batch
 
     def merge(self, key: int, values: Iterable[Any]) -> Any:
-        if key != _SUMMARIES:
-            return vocabulary_counts.merge_partition(values, self._specs)
-        return functools.reduce(self._merged_sums, values)
-
-    def _merged_sums(self, first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
-        combiners = self._combiners.items()
-        return {n: each.merge_accumulators([first[n], second[n]]) for n, each in combiners}
+        if key == _RESULT_KEYS:
+            return set().union(*values)
+        if key == _SUMMARIES:
+            return cloudpickle.dumps(functools.reduce(_merged_sums, map(pickle.loads, values)))
+        return vocabulary_counts.merge_partition(values, self._specs)
 
     def finish(self, merged: Iterable[tuple[int, Any]], earlier: Earlier) -> Results:
-        results: Results = {}
-        counts = []
-        sums = {name: each.create_accumulator() for name, each in self._combiners.items()}
+        feeder, counts, stock = self._feeder(earlier), [], {}
+        combiners = [analyzer.combiner for analyzer in feeder.combining]
+        sums = [combiner.create_accumulator() for combiner in combiners]
         for key, value in merged:
-            if key == FOR_BEAM:
-                results.update(value)
-            elif key == _SUMMARIES:
-                sums = value
-            else:
+            if key == _RESULT_KEYS and value != {feeder.keys}:
+                raise Error(UNSTEADY)
+            if key == _SUMMARIES:
+                *_, sums = pickle.loads(value)
+            elif key == FOR_BEAM:
+                stock.update(value)
+            elif key >= 0:
                 counts.append(value)
-        outputs = [v for n, each in self._combiners.items() for v in each.extract_output(sums[n])]
+        values = [v for c, s in zip(combiners, sums, strict=True) for v in c.extract_output(s)]
         folder = files.join(self._staging, "vocabularies")
-        paths = vocabulary_counts.write_vocabularies(counts, self._specs, folder)
-        return results | _filled(self._summary_slots, outputs) | _filled(self._vocabulary_slots, paths)
+        values += vocabulary_counts.write_vocabularies(counts, self._specs, folder)
+        values += [stock[place] for place in sorted(stock)]
+        return dict(zip(feeder.keys, values, strict=True))
 
     def beam_steps(self) -> beam.PTransform | None:
-        _, analyzers, slots = self._on_launcher
+        _, analyzers = self._on_launcher
         folder = files.join(self._staging, "analyzers")
-        return "Stock" >> _stock_steps(analyzers, slots, folder) if analyzers else None
+        return "Stock" >> _stock_steps(analyzers, folder) if analyzers else None
+
+
+def _merged_sums(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
+    keys, combiners, sums = first
+    if second[0] != keys:
+        raise Error(UNSTEADY)
+    pairs = zip(combiners, sums, second[2], strict=True)
+    return keys, combiners, [combiner.merge_accumulators([a, b]) for combiner, a, b in pairs]
 
 
 @beam.ptransform_fn
-def _stock_steps(feeds: Any, analyzers: Any, slots: Any, folder: str) -> Any:
+def _stock_steps(feeds: Any, analyzers: Any, folder: str) -> Any:
     """Stock analyzers that are no plain combiners run as TFT's own steps."""
     inputs = {
-        analyzer: feeds
+        analyzer.source: feeds
         | f"Inputs{place}"
-        >> beam.Map(lambda some, name: some[name], analyzer.name).with_output_types(
+        >> beam.Map(lambda some, place: some[place], place).with_output_types(
             beam.typehints.Tuple[(Any,) * len(analyzer.inputs)]
         )
         for place, analyzer in enumerate(analyzers)
     }
-    outputs = zip(tft_graphs.stock_results(inputs, folder), slots, strict=True)
+    sinks = [sink for analyzer in analyzers for sink in analyzer.sinks]
     return [
-        value | f"Result{place}" >> beam.Map(lambda v, s: (FOR_BEAM, _filled([s], [v])), slot)
-        for place, (value, slot) in enumerate(outputs)
+        result | f"Result{place}" >> beam.Map(lambda value, at: (FOR_BEAM, {at: value}), place)
+        for place, result in enumerate(tft_graphs.stock_results(inputs, sinks, folder))
     ] | beam.Flatten()
-
-
-def _slots(trace: Trace, analyzers: Sequence[tft_graphs.Analyzer]) -> Slots:
-    return [
-        (tensor.name, AnalyzerResult(None, tensor.dtype.name, is_file, trace.sources.of(a.inputs)))
-        for a in analyzers
-        for tensor, is_file in zip(a.results, a.are_files, strict=True)
-    ]
-
-
-def _filled(slots: Slots, values: Iterable[Any]) -> Results:
-    pairs = zip(slots, values, strict=True)
-    return {name: result._replace(value=value) for (name, result), value in pairs}

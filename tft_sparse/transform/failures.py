@@ -1,8 +1,8 @@
 """Short messages for failures while a transform runs."""
 
-import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import pyarrow as pa
 import tensorflow as tf
@@ -21,22 +21,31 @@ def reason(error: tf.errors.OpError, context: str) -> str:
     return f"{context}{place}: {cause.rpartition('}} ')[2][:600]}"
 
 
-@contextlib.contextmanager
-def explained(batch: pa.RecordBatch) -> Iterator[None]:
-    try:
-        yield
-    except tf.errors.OpError as error:
-        message = reason(error, "preprocessing_fn failed on the data")
-        raise Error(_with_row(message, batch)) from None
+def explained(
+    error: tf.errors.OpError,
+    run: Callable[[pa.RecordBatch], Any],
+    batch: pa.RecordBatch,
+    columns: Sequence[str],
+) -> Error:
+    """What to raise for `run(batch)`'s error. Users never see a batch, so it shows the row."""
 
+    def error_of(rows: pa.RecordBatch) -> tf.errors.OpError | None:
+        try:
+            run(rows)
+        except tf.errors.OpError as error:
+            return error
+        return None
 
-def _with_row(message: str, batch: pa.RecordBatch) -> str:
-    """Our checks count rows within a batch that the user never sees, so show what it holds."""
-    row = re.search(r"^tfs\..*?\brow (\d+)", message)
-    if row is None or int(row[1]) >= len(batch):
-        return message
+    start, stop = 0, len(batch)
+    while stop - start > 1:
+        middle = (start + stop) // 2
+        start, stop = (start, middle) if error_of(batch[start:middle]) else (middle, stop)
+    # The row that a message names must be the one shown, so take it from the rows up to that one.
+    first = columns and error_of(batch[start:stop]) and error_of(batch[:stop])
+    message = reason(first or error, "preprocessing_fn failed on the data")
+    if not first:
+        return Error(message)
     cells = (
-        f"{name}={str(batch[name][int(row[1])].values[:8].to_pylist())[:60]}"
-        for name in batch.column_names[:8]
+        f"{name}={str(batch[name][start].values[:8].to_pylist())[:60]}" for name in columns[:8]
     )
-    return f"{message}\nThat row of its batch starts: {', '.join(cells)}"
+    return Error(f"{message}\nThat row of its batch starts: {', '.join(cells)}")

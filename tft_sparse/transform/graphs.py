@@ -5,11 +5,29 @@ from typing import Any, Generic, TypeVar
 
 import tensorflow as tf
 
+from tft_sparse.upstream import tf_functions
+
 Label = TypeVar("Label", bound=Hashable)
 
 
 def flat(features: Any) -> list[tf.Tensor]:
     return tf.nest.flatten(features, expand_composites=True)
+
+
+def upstream(tensors: Iterable[tf.Tensor]) -> set[tf.Operation]:
+    """Every op that must run to compute these tensors."""
+    found = {tensor.op for tensor in tensors}
+    stack = list(found)
+    while stack:
+        op = stack.pop()
+        parents = {*(tensor.op for tensor in op.inputs), *op.control_inputs} - found
+        found |= parents
+        stack += parents
+    return found
+
+
+def inputs_among(ops: set[tf.Operation], inputs: Mapping[str, list[tf.Tensor]]) -> list[str]:
+    return [name for name, parts in inputs.items() if any(part.op in ops for part in parts)]
 
 
 class Dependencies(Generic[Label]):
@@ -67,10 +85,7 @@ def arguments(
 
 
 def call(function: Any, arguments: list[tf.Tensor]) -> Any:
-    """Calls a concrete function on flat arguments.
-
-    Its own `__call__` first tries them as structured ones, and prints each into an error message.
-    """
-    if not tf.executing_eagerly():
-        return function(*arguments)
-    return function.inference_fn.call_preflattened([*arguments, *function.captured_inputs])
+    """Calls a concrete function on flat arguments."""
+    if tf.executing_eagerly():
+        return tf_functions.call_flat(function, arguments)
+    return function(*arguments)

@@ -1,82 +1,123 @@
 """Which analyzers can share a pass over the data, and how to compute their inputs."""
 
-from collections.abc import Sequence
+import collections
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
 import tensorflow as tf
 
 from tft_sparse.analyzers.vocabularies.vocabulary_counts import WriteVocabularies
-from tft_sparse.rows import arrow_tensors
+from tft_sparse.errors import Error
+from tft_sparse.rows import arrow_tensors, lineage
 from tft_sparse.schema.features import Feature
-from tft_sparse.transform import arrow_inputs, graphs
+from tft_sparse.transform import failures, graphs
+from tft_sparse.transform.analyzer_calls import UNSTEADY, Analyzer
+from tft_sparse.transform.batch_function import BatchFunction
 from tft_sparse.transform.tracing import Trace
-from tft_sparse.upstream import tft_graphs
+
+Inputs = list[tuple[Any, ...]]
+"""For each of some analyzers, its inputs from one batch."""
 
 
-def phases(trace: Trace) -> list[list[tft_graphs.Analyzer]]:
-    """Each analyzer in the first pass that comes after every result it depends on."""
-    stand_ins = {index: a.results for index, a in enumerate(trace.analyzers)}
-    needs = graphs.Dependencies(stand_ins, follow_control=True)
-    phase_of: list[int] = []
-    for analyzer in trace.analyzers:
-        phase_of.append(1 + max((phase_of[i] for i in needs.of(analyzer.inputs)), default=-1))
-    return [
-        [analyzer for analyzer, own in zip(trace.analyzers, phase_of, strict=True) if own == phase]
-        for phase in range(max(phase_of, default=-1) + 1)
-    ]
+def phases(trace: Trace) -> list[list[Analyzer]]:
+    """Each pending analyzer in the first pass that comes after every result it depends on."""
+    pending = [analyzer for analyzer in trace.analyzers if analyzer.is_pending]
+    needs = graphs.Dependencies({each: each.stand_ins for each in pending}, follow_control=True)
+    phase_of: dict[Analyzer, int] = {}
+    for each in pending:
+        phase_of[each] = 1 + max((phase_of[other] for other in needs.of(each.inputs)), default=-1)
+    count = max(phase_of.values(), default=-1) + 1
+    return [[each for each in pending if phase_of[each] == phase] for phase in range(count)]
 
 
-def counts_tokens(analyzer: tft_graphs.Analyzer) -> bool:
+def counts_tokens(analyzer: Analyzer) -> bool:
     return isinstance(analyzer.last_step, WriteVocabularies)
 
 
 class Feeder:
-    """Computes the inputs of some analyzers, given by name, from a batch."""
+    """Computes from batches the inputs of the analyzers that a trace is ready to run."""
 
-    def __init__(self, trace: Trace, names: Sequence[str], features: dict[str, Feature]) -> None:
-        self._trace = trace  # Its tables and files must outlive the pruned function.
-        self._analyzers = {a.name: a for a in trace.analyzers if a.name in names}
-        value_columns = {values.ref(): name for name, values in trace.input_values.items()}
+    def __init__(
+        self, trace: Trace, recipes: Sequence[list[bytes]], features: Mapping[str, Feature]
+    ) -> None:
+        """`recipes` are those of the analyzers, combiners aside, that the pass was built for."""
+        self._trace = trace  # Its tables and files must outlive the function below.
+        # Sorted, so that every worker lists the same analyzers in the same places.
+        ready = sorted(next(iter(phases(trace)), []), key=lambda analyzer: analyzer.keys)
+        self.combining = list({tuple(a.keys): a for a in ready if a.combiner}.values())
+        self.planned = _matching(recipes, ready + [a for a in trace.analyzers if not a.is_pending])
+        value_columns = {_values(parts, features[n]).ref(): n for n, parts in trace.inputs.items()}
         self._columns: dict[str, str] = {}
         """Tokens that are a column's own values go to the counter without becoming tensors."""
         self._computed: dict[str, tf.Tensor] = {}
-        for analyzer in self._analyzers.values():
+        for analyzer in self.combining + self.planned:
             for tensor in analyzer.inputs:
                 column = value_columns.get(_origin(tensor).ref())
                 if column is not None and counts_tokens(analyzer):
                     self._columns[tensor.name] = column
                 else:
                     self._computed[tensor.name] = tensor
-        needs = graphs.Dependencies(trace.inputs, follow_control=True)
-        self._fed = {name: features[name] for name in sorted(needs.of(self._computed.values()))}
-        self.columns = sorted({*self._fed, *self._columns.values()})
-        feeds = graphs.flat({name: trace.inputs[name] for name in self._fed})
-        if self._computed:
-            self._function = tft_graphs.prune(trace.graph, feeds, list(self._computed.values()))
+        fetches = list(self._computed.values())
+        self._function = BatchFunction(trace.function, trace.inputs, features, fetches)
+        self.columns = sorted({*self._function.columns, *self._columns.values()})
 
-    def __call__(self, batch: pa.RecordBatch) -> dict[str, tuple[Any, ...]]:
-        """Each analyzer's inputs: Arrow arrays for our vocabularies, else NumPy arrays."""
-        computed = {}
-        if self._computed:
-            arguments = graphs.flat(arrow_inputs.components(batch, self._fed))
-            computed = dict(zip(self._computed, self._function(*arguments), strict=True))
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """Of all the results that the pass will give."""
+        return tuple(key for analyzer in self.combining + self.planned for key in analyzer.keys)
 
-        def value(tensor: tf.Tensor, arrow: bool) -> Any:
-            if not arrow:
-                return computed[tensor.name].numpy()
-            if tensor.name in self._columns:
-                return batch[self._columns[tensor.name]].flatten(recursive=True)
-            return arrow_tensors.from_vector(computed[tensor.name])
+    def __call__(self, batch: pa.RecordBatch) -> Iterator[tuple[Inputs, Inputs]]:
+        """For each slice of the batch, the inputs of `combining` and of `planned`."""
+        for rows in self._function.slices(batch):
+            try:
+                computed = dict(zip(self._computed, self._function(rows), strict=True))
+            except tf.errors.OpError as error:
+                raise failures.explained(error, self._function, rows, self.columns) from None
+            combining = [self._inputs(analyzer, rows, computed) for analyzer in self.combining]
+            yield combining, [self._inputs(analyzer, rows, computed) for analyzer in self.planned]
 
-        return {
-            name: tuple(value(tensor, counts_tokens(analyzer)) for tensor in analyzer.inputs)
-            for name, analyzer in self._analyzers.items()
-        }
+    def _inputs(
+        self, analyzer: Analyzer, batch: pa.RecordBatch, computed: Mapping[str, tf.Tensor]
+    ) -> tuple[Any, ...]:
+        """Arrow arrays for our vocabularies, else NumPy arrays."""
+        if not counts_tokens(analyzer):
+            return tuple(computed[tensor.name].numpy() for tensor in analyzer.inputs)
+        return tuple(
+            batch[self._columns[tensor.name]].flatten(recursive=True)
+            if tensor.name in self._columns
+            else arrow_tensors.from_vector(computed[tensor.name])
+            for tensor in analyzer.inputs
+        )
+
+
+def _matching(recipes: Sequence[list[bytes]], analyzers: Sequence[Analyzer]) -> list[Analyzer]:
+    """For each recipe, the next analyzer that has it."""
+    waiting = collections.defaultdict(collections.deque)
+    for analyzer in analyzers:
+        waiting[tuple(analyzer.recipe)].append(analyzer)
+    try:
+        return [waiting[tuple(recipe)].popleft() for recipe in recipes]
+    except IndexError:
+        raise Error(UNSTEADY) from None
+
+
+def _values(parts: list[tf.Tensor], feature: Feature) -> tf.Tensor:
+    return parts[1 if feature.kind == "list" else 0]
 
 
 def _origin(tensor: tf.Tensor) -> tf.Tensor:
-    """The first tensor with the same values in the same order."""
-    while tf.is_symbolic_tensor(tensor) and tensor.op.type in ("Identity", "Reshape"):
-        tensor = tensor.op.inputs[0]
+    """The first tensor with the same values in the same order, if no real check lies between."""
+    while tf.is_symbolic_tensor(tensor):
+        declared = lineage.declared(tensor)
+        if declared and declared[0] == "identity" and not _reads_data(tensor.op.inputs[1:]):
+            tensor = declared[1][0]
+        elif tensor.op.type in ("Identity", "Reshape"):
+            tensor = tensor.op.inputs[0]
+        else:
+            break
     return tensor
+
+
+def _reads_data(tensors: Sequence[tf.Tensor]) -> bool:
+    return any(op.type == "Placeholder" for op in graphs.upstream(tensors))

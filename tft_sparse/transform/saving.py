@@ -1,7 +1,6 @@
 """Writes the final trace as the folders that `tft.TFTransformOutput` opens."""
 
 import dataclasses
-import filecmp
 import json
 import os
 import tempfile
@@ -16,12 +15,13 @@ from tft_sparse.analyzers.vocabularies.vocabulary_lookup import APPLIED
 from tft_sparse.errors import Error
 from tft_sparse.output import manifest
 from tft_sparse.records.specs import describe
-from tft_sparse.rows import ids, rows
+from tft_sparse.rows import ids, marks, rows
 from tft_sparse.schema.features import Feature
 from tft_sparse.storage import files
 from tft_sparse.transform import graphs
 from tft_sparse.transform.tracing import Trace
 from tft_sparse.upstream import tft_analyzers, tft_graphs
+from tft_sparse.upstream.tf_functions import Subgraph
 
 MODEL = tft.TFTransformOutput.TRANSFORM_FN_DIR
 METADATA = tft.TFTransformOutput.TRANSFORMED_METADATA_DIR
@@ -50,6 +50,8 @@ def save(trace: Trace, folder: str) -> Fitted:
     features = {}
     for name, output in trace.outputs.items():
         id_range = ids.id_range_of(rows.values_of(output))
+        if id_range is None and isinstance(output, tf.SparseTensor):
+            id_range = marks.of(output.indices).id_range  # Its last axis counts ids.
         vocabulary = id_range.vocabulary if id_range else None
         features[name] = dataclasses.replace(fitted.features[name], vocabulary=vocabulary)
     return Fitted(folder, features, fitted.vocabularies)
@@ -120,9 +122,13 @@ class _Session:
         leaves = tf.nest.flatten(fetches)
         values = [tf.get_static_value(leaf) for leaf in leaves]
         if unknown := [place for place, value in enumerate(values) if value is None]:
-            feeds = graphs.flat(self._trace.inputs)
-            function = tft_graphs.prune(self._trace.graph, feeds, [leaves[i] for i in unknown])
-            computed = function(*graphs.arguments(self._trace.specs, {}, nrows=1))
+            trace, wanted = self._trace, [leaves[place] for place in unknown]
+            feeds = trace.graph.inputs
+            body = graphs.upstream(wanted) - {feed.op for feed in feeds}
+            blanks = graphs.arguments(trace.specs, {}, nrows=1)
+            computed = Subgraph(trace.graph, body, feeds, wanted)(
+                blanks + trace.function.captured_inputs
+            )
             for place, value in zip(unknown, computed, strict=True):
                 values[place] = value.numpy()
         return tf.nest.pack_sequence_as(fetches, values)
@@ -134,12 +140,6 @@ def _vocabularies(
     assets = files.join(folder, MODEL, tf.saved_model.ASSETS_DIRECTORY)
     paths = {name: files.join(assets, os.path.basename(file)) for name, file in filenames.items()}
     sizes = {name: _size(path) for name, path in paths.items() if files.exists(path)}
-    for existing in sorted(num_oov_buckets.keys() - paths.keys()):
-        # A SavedModel renames assets whose names clash, so find the copy by its content.
-        with files.on_disk(existing) as original:
-            copies = (entry.path for entry in files.walk(assets))
-            paths[existing] = next(c for c in copies if filecmp.cmp(original, c, shallow=False))
-        sizes[existing] = len(vocabulary_file.read_tokens(paths[existing]))
     return {
         name: manifest.VocabularyEntry(
             os.path.relpath(paths[name], folder), size, num_oov_buckets.get(name)

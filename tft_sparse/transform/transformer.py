@@ -1,46 +1,75 @@
 """Runs a saved transform on Arrow batches."""
 
-import math
-from collections.abc import Iterator
+import contextlib
+import weakref
+from collections.abc import Iterator, Mapping
 
 import pyarrow as pa
+import tensorflow as tf
 
 from tft_sparse.errors import Error
 from tft_sparse.records import columns
+from tft_sparse.records.specs import parsing_spec
 from tft_sparse.schema.features import Feature
 from tft_sparse.storage import files
-from tft_sparse.transform import arrow_inputs, saving
-from tft_sparse.transform.failures import explained
+from tft_sparse.transform import failures, graphs, outputs, saving
+from tft_sparse.transform.batch_function import BatchFunction
 from tft_sparse.transform.saved import SavedTransform
-from tft_sparse.upstream import tft_graphs
 
-_DENSE_VALUES_PER_BATCH = 4 << 20
+_loaded: weakref.WeakValueDictionary[str, SavedTransform] = weakref.WeakValueDictionary()
+"""The launcher loads a reused transform to learn its columns, and local workers then share it."""
+
+
+def load(fitted: saving.Fitted) -> SavedTransform:
+    if (saved := _loaded.get(fitted.folder)) is None:
+        # A table that is filled inside the graph reads its file on every call.
+        with contextlib.ExitStack() as copy:
+            local = copy.enter_context(files.on_disk(files.join(fitted.folder, saving.MODEL)))
+            saved = _loaded[fitted.folder] = SavedTransform(local)
+            weakref.finalize(saved, copy.pop_all().close)
+    return saved
 
 
 class Transformer:
     """The saved transform, from Arrow to Arrow. One per process serves every thread."""
 
-    def __init__(self, fitted: saving.Fitted, features: dict[str, Feature]) -> None:
+    def __init__(self, fitted: saving.Fitted, features: Mapping[str, Feature]) -> None:
         self.fitted = fitted
-        with files.on_disk(fitted.folder) as local:
-            self._saved = SavedTransform(files.join(local, saving.MODEL))
-            schema = tft_graphs.read_metadata(files.join(local, saving.METADATA)).schema
-        self.specs = tft_graphs.feature_spec(schema)
-        self.columns = self._saved.used_inputs
+        self.specs = parsing_spec(fitted.features)
+        self._saved = load(fitted)
+        self._graph = self._saved.function.graph
+        self._function = BatchFunction(
+            self._saved.function, self._saved.inputs, features, self._graph.outputs
+        )
+        self.columns = self._function.columns
         if absent := [name for name in self.columns if name not in features]:
             raise Error(f"The transform needs columns that are not being read: {absent[:20]}.")
-        self._features = {name: features[name] for name in self.columns}
-        dense = [name for name, feature in fitted.features.items() if feature.kind == "dense"]
-        width = sum(math.prod(self.specs[name].shape) for name in dense)
-        self.batch_rows = max(1, _DENSE_VALUES_PER_BATCH // max(width, 1))
 
     def pieces(self, batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
         """Slices that stay small even when the transform pads every row."""
-        step = self.batch_rows
-        return (batch[start : start + step] for start in range(0, len(batch), step))
+        return self._function.slices(batch)
 
     def __call__(self, batch: pa.RecordBatch) -> columns.Columns:
-        given = arrow_inputs.components(batch, self._features)
-        with explained(batch):
-            tensors = self._saved.run(given, len(batch))
+        try:
+            flat = self._function(batch)
+        except tf.errors.OpError as error:
+            self._refuse_rounding(batch)
+            raise failures.explained(error, self._function, batch, self.columns) from None
+        structure = self._graph.structured_outputs
+        tensors = tf.nest.pack_sequence_as(structure, flat, expand_composites=True)
         return columns.to_columns(tensors, self.specs, len(batch))
+
+    def _refuse_rounding(self, batch: pa.RecordBatch) -> None:
+        """The graph stops at the first output that float32 would change; this names them all."""
+        ops = (op for op in self._graph.get_operations() if op.name.endswith(outputs.WOULD_ROUND))
+        sources = graphs.Dependencies({op: op.outputs for op in ops}, follow_control=False)
+        flags = {
+            name: op.outputs[0]
+            for name, tensors in self._saved.outputs.items()
+            for op in sources.of(tensors)
+        }
+        with contextlib.suppress(tf.errors.OpError):  # Another check has failed before these.
+            found = zip(flags, self._function.of(list(flags.values()))(batch), strict=True)
+            names = [name for name, changed in found if changed.numpy().any()]
+            if len(names) > 1:
+                raise Error(outputs.rounding_message(names)) from None

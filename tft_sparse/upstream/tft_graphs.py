@@ -1,17 +1,18 @@
 """The private TensorFlow and TFT names that tracing and saving a transform rely on."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import apache_beam as beam
 import tensorflow as tf
-from tensorflow.python.eager import wrap_function
 from tensorflow_transform import (
     analyzer_nodes,
     annotators,
+    graph_context,
     nodes,
     schema_inference,
+    tf_utils,
 )
 from tensorflow_transform.beam import common
 from tensorflow_transform.saved import saved_transform_io_v2
@@ -20,6 +21,18 @@ from tensorflow_transform.tf_metadata import metadata_io, schema_utils
 infer_schema = schema_inference.infer_feature_schema
 read_metadata = metadata_io.read_metadata
 write_metadata = metadata_io.write_metadata
+
+Sink: TypeAlias = analyzer_nodes.TensorSink
+"""One result of an analyzer: its stand-in `tensor`, its `future`, and `is_asset_filepath`."""
+Step: TypeAlias = nodes.OperationNode
+"""An analyzer is a few of these, from one source of tensors to each of its futures."""
+
+_PLAIN_COMBINER = [
+    analyzer_nodes.ExtractCombineMergeOutputs,
+    analyzer_nodes.CacheableCombineMerge,
+    analyzer_nodes.CacheableCombineAccumulate,
+    analyzer_nodes.TensorSource,
+]
 
 
 def feature_spec(schema: Any) -> dict[str, Any]:
@@ -32,74 +45,105 @@ def id_ranges(schema: Any) -> dict[str, list[int]]:
     return {name: [domain.min, domain.max] for name, domain in domains.items()}
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Analyzer:
-    """One analyzer of a trace, stock or ours."""
-
-    inputs: list[tf.Tensor]
-    results: list[tf.Tensor]
-    """The stand-in tensor for each result."""
-    are_files: list[bool]
-    combiner: analyzer_nodes.Combiner | None
-    """Set if the analyzer is one plain combiner."""
-    last_step: Any
-    """Set if the analyzer is made of custom PTransforms."""
-    node: nodes.OperationNode
-
-    @property
-    def name(self) -> str:
-        """The same in every trace."""
-        return self.results[0].name
+def move_sparse_annotations(old_values: tf.Tensor, new_values: tf.Tensor) -> None:
+    """TFT knows a positional output by the tensor that holds its values."""
+    for name in (
+        schema_inference._ANNOTATED_SPARSE_SHAPE_TENSORS,
+        schema_inference._ANNOTATED_TRUELY_SPARSE_TENSORS,
+    ):
+        annotated = tf.compat.v1.get_collection(name)
+        for place in (place for place, each in enumerate(annotated) if each is old_values):
+            tf.compat.v1.add_to_collection(name, new_values)
+            if name == schema_inference._ANNOTATED_SPARSE_SHAPE_TENSORS:
+                shapes = tf.compat.v1.get_collection_ref(schema_inference._ANNOTATED_SPARSE_SHAPES)
+                shapes.append(shapes[place])
 
 
-def analyzers_of(graph: tf.Graph) -> list[Analyzer]:
-    sinks_by_node: dict[nodes.OperationNode, list[Any]] = {}
-    for sink in graph.get_collection(analyzer_nodes.ALL_REPLACEMENTS):
-        sinks_by_node.setdefault(sink.future.parent_operation, []).append(sink)
-    found = []
-    for node, sinks in sinks_by_node.items():
-        steps = _steps(node)
-        is_combiner = [type(step) for step in steps[:-1]] == [
-            analyzer_nodes.ExtractCombineMergeOutputs,
-            analyzer_nodes.CacheableCombineMerge,
-            analyzer_nodes.CacheableCombineAccumulate,
-        ]
-        found.append(
-            Analyzer(
-                inputs=list(steps[-1].tensors),
-                results=[sink.tensor for sink in sinks],
-                are_files=[sink.is_asset_filepath for sink in sinks],
-                combiner=steps[1].combiner if is_combiner else None,
-                last_step=getattr(steps[0], "ptransform", None),
-                node=node,
-            )
-        )
-    return found
+def replacing(module: tf.Module, folder: str, result_of: Callable[[Sink], Any]) -> Any:
+    """The context for a trace. As each analyzer is called, `result_of` gives its result or None."""
+
+    class Replacements:
+        """TFT asks for a result by its stand-in's name, which tells only the order of the calls."""
+
+        def __contains__(self, _: str) -> bool:
+            sinks = tf.compat.v1.get_collection_ref(analyzer_nodes.ALL_REPLACEMENTS)
+            self._result = result_of(sinks[-1])
+            return self._result is not None
+
+        def __getitem__(self, _: str) -> tf.Tensor:
+            return self._result
+
+    return graph_context.TFGraphContext(module, folder, Replacements())
 
 
-def _steps(node: nodes.OperationNode) -> list[nodes.OperationDef]:
-    """From an analyzer's last step back to its one source of tensors."""
-    earlier = [step for value in node.inputs for step in _steps(value.parent_operation)]
-    return [node.operation_def, *earlier]
+def _steps(last: Step) -> Iterator[Step]:
+    """The main line of an analyzer, from one of its last steps back to its source."""
+    yield last
+    if last.inputs:
+        yield from _steps(last.inputs[0].parent_operation)
+
+
+def source_of(last: Step) -> Step:
+    return list(_steps(last))[-1]
+
+
+def inputs_of(source: Step) -> list[tf.Tensor]:
+    return list(source.operation_def.tensors)
+
+
+def combiner_of(last: Step) -> analyzer_nodes.Combiner | None:
+    """The combiner, if these steps do nothing but run one."""
+    steps = [step.operation_def for step in _steps(last)]
+    return steps[1].combiner if list(map(type, steps)) == _PLAIN_COMBINER else None
+
+
+def ptransform_of(last: Step) -> Any:
+    """The PTransform, if this step is a custom one."""
+    return getattr(last.operation_def, "ptransform", None)
+
+
+def filename_of(last: Step) -> str | None:
+    """The name of the file, if this step writes a stock vocabulary."""
+    step = last.operation_def
+    if not isinstance(step, analyzer_nodes.VocabularyOrderAndWrite):
+        return None
+    return step.vocab_filename + (".tfrecord.gz" if step.file_format == "tfrecord_gzip" else "")
+
+
+def parameters(last: Step) -> list[Any]:
+    """What these steps do to their input tensors, as plain values and the user's own objects."""
+    step = last.operation_def
+    fields = step._asdict()
+    for incidental in ("label", "name", "vocab_filename", "tensors", "output_tensor_info_list"):
+        fields.pop(incidental, None)
+    if isinstance(step, analyzer_nodes.ExtractVocabularyReservedTokens):
+        names = tf.compat.v1.get_collection(tf_utils._VOCABULARY_RESERVED_TOKENS_IDS)
+        tokens = tf.compat.v1.get_collection(tf_utils._VOCABULARY_RESERVED_TOKENS)
+        fields["tokens"] = tokens[names.index(step.name)]
+    earlier = [(value.value_index, parameters(value.parent_operation)) for value in last.inputs]
+    return [type(step).__name__, fields, earlier]
 
 
 def stock_results(
-    inputs: Mapping[Analyzer, beam.PCollection], temp_dir: str
+    inputs: Mapping[Step, beam.PCollection], sinks: Sequence[Sink], temp_dir: str
 ) -> list[beam.PCollection]:
-    """Every result, in order, by TFT's own Beam steps, from each analyzer's input tuples."""
+    """The result for each sink, by TFT's own Beam steps, from each source's input tuples."""
     stock = common.ConstructBeamPipelineVisitor
-    sources = {_steps(analyzer.node)[-1].label: tuples for analyzer, tuples in inputs.items()}
+    sources = {id(source.operation_def): tuples for source, tuples in inputs.items()}
 
     class Visitor(stock):  # type: ignore[misc, valid-type]
         def visit(self, step: nodes.OperationDef, values: Any) -> Any:
-            is_source = isinstance(step, analyzer_nodes.TensorSource)
-            return (sources[step.label],) if is_source else super().visit(step, values)
+            return (sources[id(step)],) if id(step) in sources else super().visit(step, values)
 
-    pipeline = next(iter(inputs.values())).pipeline
     arguments = dict.fromkeys(field.name for field in dataclasses.fields(stock.ExtraArgs))
-    arguments.update(base_temp_dir=temp_dir, pipeline=pipeline, use_tf_compat_v1=False)
+    arguments.update(
+        base_temp_dir=temp_dir,
+        pipeline=next(iter(inputs.values())).pipeline,
+        graph=sinks[0].tensor.graph,
+        use_tf_compat_v1=False,
+    )
     expand = nodes.Traverser(Visitor(stock.ExtraArgs(**arguments))).visit_value_node
-    return [expand(output) for analyzer in inputs for output in analyzer.node.outputs]
+    return [expand(sink.future) for sink in sinks]
 
 
 def trace(function: Any) -> Any:
@@ -113,9 +157,3 @@ def trace(function: Any) -> Any:
 def trace_into(module: tf.Module, function: Any) -> Any:
     """Like `trace`, and leaves `module` ready to be saved as TFT's `transform_fn`."""
     return saved_transform_io_v2.trace_and_update_module(module, function, "transform_fn", False)
-
-
-def prune(graph: tf.Graph, feeds: Sequence[tf.Tensor], fetches: Sequence[tf.Tensor]) -> Any:
-    """A function of `feeds` that runs only what `fetches` need."""
-    holder = wrap_function.VariableHolder(share_variables=True)
-    return wrap_function.WrappedFunction(graph, holder).prune(list(feeds), list(fetches))

@@ -1,0 +1,81 @@
+"""What a preprocessing_fn returns, made into what a tf.Example can hold."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tft_sparse.errors import Error
+from tft_sparse.rows import ids, precision, rows
+from tft_sparse.rows.checks import after_check, fail_if
+from tft_sparse.upstream import tft_graphs
+
+WOULD_ROUND = "tfs_would_round"
+"""Ends the name of a float64 output's boolean vector of the values that it refuses to round."""
+
+
+def writable(outputs: Any, allow_rounding: Collection[str]) -> dict[str, Any]:
+    if not isinstance(outputs, Mapping) or not outputs:
+        raise Error(
+            f"preprocessing_fn returned {str(outputs)[:80]}, but must return a dict with at "
+            "least one feature."
+        )
+    if unknown := set(allow_rounding) - {"all", *outputs}:
+        raise Error(f"--allow-rounding names {min(unknown)!r}, which is not an output.")
+    allowed = set(outputs if "all" in allow_rounding else allow_rounding)
+    return {name: _writable(name, y, name in allowed) for name, y in outputs.items()}
+
+
+def _writable(name: str, y: Any, may_round: bool) -> Any:
+    """Mends, without loss, what stock TFT rejects or crashes on."""
+    if not isinstance(name, str) or not isinstance(y, rows.AnyTensor) or not y.shape.rank:
+        raise Error(
+            f"output {name!r} must have a string for its name and be a tensor with one row per "
+            f"input row, but is {str(y)[:80]}."
+        )
+    values = rows.values_of(y)
+    if values.dtype not in (tf.string, tf.float32, tf.int64):
+        values = _converted(name, values, may_round)
+        if isinstance(y, tf.SparseTensor):
+            tft_graphs.move_sparse_annotations(y.values, values)
+            y = y.with_values(values)
+    if id_range := ids.id_range_of(values):
+        ids.set_id_range(values, id_range)
+    if isinstance(y, tf.RaggedTensor):
+        splits = [tf.cast(splits, tf.int64) for splits in y.nested_row_splits]
+        return tf.RaggedTensor.from_nested_row_splits(values, splits, validate=False)
+    return y if isinstance(y, tf.SparseTensor) else values
+
+
+def _converted(name: str, values: tf.Tensor, may_round: bool) -> tf.Tensor:
+    dtype = values.dtype
+    if (dtype.is_integer or dtype.is_bool) and dtype != tf.uint64:
+        return tf.cast(values, tf.int64)
+    if not dtype.is_floating:
+        raise Error(
+            f"output {name!r} is {dtype.name}, which a tf.Example cannot hold. Cast it to "
+            "tf.float32 or tf.int64."
+        )
+    rounded = tf.cast(values, tf.float32)
+    if may_round or dtype != tf.float64:
+        return rounded
+    is_large = tf.abs(values) >= precision.FLOAT32_WHOLE_LIMIT
+    changed = is_large & tf.not_equal(tf.cast(rounded, tf.float64), values)
+    with tf.name_scope("rounding"):
+        changed = tf.reshape(changed, [-1], name=WOULD_ROUND)
+    message = tf.constant(rounding_message([name]))
+    check = fail_if(
+        changed,
+        "{} One value is {}.",
+        lambda at: [message, tf.gather(tf.reshape(values, [-1]), at)],
+    )
+    return after_check(check, rounded)
+
+
+def rounding_message(names: Sequence[str]) -> str:
+    return (
+        f"Writing {', '.join(map(repr, names))} as float32 would change values of 2^24 or more. "
+        "To store whole numbers exactly, make them int64, with --type COLUMN=int64 or with "
+        "tf.cast(x, tf.int64). To accept the rounding, fit with --allow-rounding "
+        f"{','.join(names)} or with --allow-rounding all."
+    )
