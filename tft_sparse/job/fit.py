@@ -47,8 +47,7 @@ class Fit:
         # Not a packed copy, whose tracebacks would lack the user's file names.
         self._trace, self._staging = self._tracer.trace(function, {}), staging
         fed = [tensor for analyzer in self._trace.analyzers for tensor in analyzer.inputs]
-        ops = graphs.upstream([*self._trace.graph.outputs, *fed])
-        self.columns = graphs.inputs_among(ops, self._trace.inputs)
+        self.columns = graphs.inputs_of([*self._trace.graph.outputs, *fed], self._trace.inputs)
         """All that any analyzer or output reads."""
 
     def passes(self, source: Source) -> list[Pass]:

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tft_sparse.schema.features import Feature
 from tft_sparse.transform import arrow_inputs, graphs, sizing
-from tft_sparse.upstream.tf_functions import Subgraph
+from tft_sparse.upstream.tf_functions import Subgraph, upstream
 
 
 class BatchFunction:
@@ -25,18 +25,16 @@ class BatchFunction:
         """`inputs` are the placeholders of `function`, a concrete function."""
         self._function, self._inputs, self._features = function, inputs, features
         self._fetches = fetches
-        ops = graphs.upstream(fetches)
-        self._fed = graphs.inputs_among(ops, inputs)
+        self._fed = graphs.inputs_of(fetches, inputs)
         self.columns = self._fed
         arguments = function.graph.inputs
-        self._body = ops - {x.op for x in arguments}
         captures = arguments[len(arguments) - len(function.captured_inputs) :]
         self._feeds = [*(x for name in self._fed for x in inputs[name]), *captures]
         self._captured = function.captured_inputs
 
     @functools.cached_property
     def _subgraph(self) -> Subgraph:
-        return Subgraph(self._function.graph, self._body, self._feeds, self._fetches)
+        return Subgraph(self._function.graph, self._feeds, self._fetches)
 
     def __call__(self, batch: pa.RecordBatch) -> list[tf.Tensor]:
         if not self._fetches:
@@ -57,7 +55,7 @@ class BatchFunction:
 
     @functools.cached_property
     def _sizer(self) -> sizing.Sizer | None:
-        if not (growing := sizing.growing_tensors(self._body)):
+        if not (growing := sizing.growing_tensors(upstream(self._fetches))):
             return None
         probe = self.of(growing)
         return sizing.Sizer(probe, probe.columns)

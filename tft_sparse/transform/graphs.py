@@ -14,19 +14,9 @@ def flat(features: Any) -> list[tf.Tensor]:
     return tf.nest.flatten(features, expand_composites=True)
 
 
-def upstream(tensors: Iterable[tf.Tensor]) -> set[tf.Operation]:
-    """Every op that must run to compute these tensors."""
-    found = {tensor.op for tensor in tensors}
-    stack = list(found)
-    while stack:
-        op = stack.pop()
-        parents = {*(tensor.op for tensor in op.inputs), *op.control_inputs} - found
-        found |= parents
-        stack += parents
-    return found
-
-
-def inputs_among(ops: set[tf.Operation], inputs: Mapping[str, list[tf.Tensor]]) -> list[str]:
+def inputs_of(tensors: Iterable[tf.Tensor], inputs: Mapping[str, list[tf.Tensor]]) -> list[str]:
+    """Those of a graph's inputs that these tensors depend on."""
+    ops = tf_functions.upstream(tensors)
     return [name for name, parts in inputs.items() if any(part.op in ops for part in parts)]
 
 
@@ -54,8 +44,15 @@ class Dependencies(Generic[Label]):
             if missing := [parent for parent in parents if parent not in self._found]:
                 stack += missing
             else:
-                self._found[op] = frozenset().union(*(self._found[parent] for parent in parents))
-        return frozenset().union(*(self._found[op] for op in roots))
+                self._found[op] = _union([self._found[parent] for parent in parents])
+        return _union([self._found[op] for op in roots])
+
+
+def _union(sets: list[frozenset[Label]]) -> frozenset[Label]:
+    """Shares the largest set where it can: after a joint check, every op has every input."""
+    largest = max(sets, key=len, default=frozenset())
+    others = [each for each in sets if each is not largest and not each <= largest]
+    return largest.union(*others) if others else largest
 
 
 def placeholders(function: Any, specs: Mapping[str, tf.TypeSpec]) -> dict[str, list[tf.Tensor]]:

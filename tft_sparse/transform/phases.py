@@ -15,6 +15,7 @@ from tft_sparse.transform import failures, graphs
 from tft_sparse.transform.analyzer_calls import UNSTEADY, Analyzer
 from tft_sparse.transform.batch_function import BatchFunction
 from tft_sparse.transform.tracing import Trace
+from tft_sparse.upstream import tf_functions
 
 Inputs = list[tuple[Any, ...]]
 """For each of some analyzers, its inputs from one batch."""
@@ -120,4 +121,4 @@ def _origin(tensor: tf.Tensor) -> tf.Tensor:
 
 
 def _reads_data(tensors: Sequence[tf.Tensor]) -> bool:
-    return any(op.type == "Placeholder" for op in graphs.upstream(tensors))
+    return any(op.type == "Placeholder" for op in tf_functions.upstream(tensors))

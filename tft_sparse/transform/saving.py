@@ -40,8 +40,7 @@ def save(trace: Trace, folder: str) -> Fitted:
     schema = _schema(trace)
     with tempfile.TemporaryDirectory(prefix="tft_sparse-") as scratch:
         local = folder if files.is_local(folder) else scratch
-        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-        tf.saved_model.save(trace.module, files.join(local, MODEL), signatures={}, options=options)
+        tft_graphs.save(trace.module, trace.function, files.join(local, MODEL))
         applied: dict[str, int | None] = {}
         for name, buckets in trace.graph.get_collection(APPLIED):
             applied[name] = buckets if applied.get(name, buckets) == buckets else None
@@ -123,12 +122,9 @@ class _Session:
         values = [tf.get_static_value(leaf) for leaf in leaves]
         if unknown := [place for place, value in enumerate(values) if value is None]:
             trace, wanted = self._trace, [leaves[place] for place in unknown]
-            feeds = trace.graph.inputs
-            body = graphs.upstream(wanted) - {feed.op for feed in feeds}
             blanks = graphs.arguments(trace.specs, {}, nrows=1)
-            computed = Subgraph(trace.graph, body, feeds, wanted)(
-                blanks + trace.function.captured_inputs
-            )
+            function = Subgraph(trace.graph, trace.graph.inputs, wanted)
+            computed = function(blanks + trace.function.captured_inputs)
             for place, value in zip(unknown, computed, strict=True):
                 values[place] = value.numpy()
         return tf.nest.pack_sequence_as(fetches, values)

@@ -24,7 +24,7 @@ _STRING_BYTES = 24
 _LENGTHENING = ("Bincount", "Fill", "Pad", "Range", "Scatter", "Segment", "Tile")
 _LENGTHENING += ("BroadcastTo", "Cross", "NGrams", "SparseToDense")
 """Parts of the names of the ops that can make a vector longer than any of their inputs."""
-_UNCOPIED = ("Const", "ExpandDims", "Identity", "ReadVariableOp", "Reshape", "Squeeze")
+_UNCOPIED = ("Const", "ExpandDims", "Identity", "Placeholder", "ReadVariableOp", "Reshape")
 
 
 def growing_tensors(ops: Iterable[tf.Operation]) -> list[tf.Tensor]:

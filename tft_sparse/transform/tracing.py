@@ -1,5 +1,6 @@
 """One trace of a preprocessing_fn, with the analyzer results that are known so far."""
 
+import contextlib
 import tempfile
 import threading
 from collections.abc import Callable, Collection, Mapping
@@ -46,12 +47,8 @@ class Trace:
             self.analyzers = list(calls.by_source.values())
             return self.outputs
 
-        with _one_at_a_time:
-            if for_saving:
-                with vocabulary_table.saving():
-                    self.function = tft_graphs.trace_into(self.module, transform_fn)
-            else:
-                self.function = tft_graphs.trace(transform_fn)
+        with _one_at_a_time, vocabulary_table.saving() if for_saving else contextlib.nullcontext():
+            self.function = tft_graphs.trace(self.module, transform_fn)
         self.graph: tf.Graph = self.function.graph
         self.inputs = graphs.placeholders(self.function, self.specs)
         if for_saving and any(analyzer.is_pending for analyzer in self.analyzers):

@@ -3,13 +3,14 @@
 import contextlib
 import weakref
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import pyarrow as pa
 import tensorflow as tf
 
 from tft_sparse.errors import Error
 from tft_sparse.records import columns
-from tft_sparse.records.specs import parsing_spec
+from tft_sparse.records.specs import Spec, parsing_spec
 from tft_sparse.schema.features import Feature
 from tft_sparse.storage import files
 from tft_sparse.transform import failures, graphs, outputs, saving
@@ -55,8 +56,11 @@ class Transformer:
         except tf.errors.OpError as error:
             self._refuse_rounding(batch)
             raise failures.explained(error, self._function, batch, self.columns) from None
-        structure = self._graph.structured_outputs
-        tensors = tf.nest.pack_sequence_as(structure, flat, expand_composites=True)
+        parts = iter(flat)
+        tensors = {
+            name: _joined([next(parts) for _ in symbolic], self.specs[name])
+            for name, symbolic in self._saved.outputs.items()
+        }
         return columns.to_columns(tensors, self.specs, len(batch))
 
     def _refuse_rounding(self, batch: pa.RecordBatch) -> None:
@@ -73,3 +77,12 @@ class Transformer:
             names = [name for name, changed in found if changed.numpy().any()]
             if len(names) > 1:
                 raise Error(outputs.rounding_message(names)) from None
+
+
+def _joined(parts: list[tf.Tensor], spec: Spec) -> Any:
+    if isinstance(spec, tf.io.FixedLenFeature):
+        return parts[0]
+    if isinstance(spec, tf.io.RaggedFeature):
+        return tf.RaggedTensor.from_nested_row_splits(parts[0], parts[1:], validate=False)
+    # A SparseTensor would spend longer on checking shapes than a small batch takes to run.
+    return tf.compat.v1.SparseTensorValue(*parts)

@@ -3,17 +3,20 @@
 import uuid
 import weakref
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 from tensorflow.python.client import pywrap_tf_session
-from tensorflow.python.eager import context, execute
+from tensorflow.python.eager import context, execute, wrap_function
+from tensorflow.python.eager.polymorphic_function import atomic_function, concrete_function
+
+Tensors: TypeAlias = Sequence[tf.Tensor]
 
 function_definition = context.get_function_def
 """The FunctionDef of a name that an op holds in an attribute."""
 
 
-def call_flat(function: Any, arguments: Sequence[tf.Tensor]) -> Any:
+def call_flat(function: Any, arguments: Tensors) -> Any:
     """Eagerly calls a concrete function on flat arguments.
 
     Its own `__call__` first tries them as structured ones, and prints each into an error message.
@@ -21,29 +24,55 @@ def call_flat(function: Any, arguments: Sequence[tf.Tensor]) -> Any:
     return function.inference_fn.call_preflattened([*arguments, *function.captured_inputs])
 
 
-class Subgraph:
-    """Some ops of a graph as an eager function, with no Python work for each op.
+def upstream(tensors: Iterable[tf.Tensor]) -> set[tf.Operation]:
+    """Every op that must run to compute these tensors."""
+    found = {tensor.op for tensor in tensors}
+    stack = list(found)
+    while stack:
+        op = stack.pop()
+        parents = {*(tensor.op for tensor in op.inputs), *op.control_inputs} - found
+        found |= parents
+        stack += parents
+    return found
+
+
+def _define(name: str, graph: tf.Graph, feeds: Tensors, fetches: Tensors) -> None:
+    """Registers a function of the ops between `feeds` and `fetches`.
 
     `WrappedFunction.prune` would copy the ops one by one, which takes as long as tracing them.
     """
+    body = sorted(upstream(fetches) - {feed.op for feed in feeds}, key=lambda op: op._id)
+    inputs, outputs = ([each._as_tf_output() for each in some] for some in (feeds, fetches))
+    with graph._c_graph.get() as c_graph:
+        function = pywrap_tf_session.TF_GraphToFunction_wrapper(
+            c_graph, name, False, [op._c_op for op in body], inputs, outputs, [], [], [], None, ""
+        )
+    context.add_c_function(function)
+    pywrap_tf_session.TF_DeleteFunction(function)
 
-    def __init__(
-        self,
-        graph: tf.Graph,
-        body: Iterable[tf.Operation],
-        feeds: Sequence[tf.Tensor],
-        fetches: Sequence[tf.Tensor],
-    ) -> None:
+
+class Subgraph:
+    """Eagerly computes some tensors of a graph from others."""
+
+    def __init__(self, graph: tf.Graph, feeds: Tensors, fetches: Tensors) -> None:
         self._name, self._output_count = f"tft_sparse_{uuid.uuid4().hex}", len(fetches)
-        ops = [op._c_op for op in body]
-        inputs, outputs = ([each._as_tf_output() for each in some] for some in (feeds, fetches))
-        with graph._c_graph.get() as c_graph:
-            function = pywrap_tf_session.TF_GraphToFunction_wrapper(
-                c_graph, self._name, False, ops, inputs, outputs, [], [], [], None, ""
-            )
-        context.add_c_function(function)
-        pywrap_tf_session.TF_DeleteFunction(function)
+        _define(self._name, graph, feeds, fetches)
         weakref.finalize(self, context.remove_function, self._name).atexit = False
 
     def __call__(self, arguments: list[tf.Tensor]) -> list[tf.Tensor]:
         return execute.execute(self._name, self._output_count, arguments, None, context.context())
+
+
+def pruned_for_saving(function: Any) -> Any:
+    """A concrete function without the ops that no output needs, saved as TFT's own pruned one."""
+    graph, whole, name = function.graph, function.inference_fn, f"{function.name.decode()}_pruned"
+    _define(name, graph, graph.inputs, graph.outputs)
+    atomic = atomic_function.AtomicFunction(
+        name, context.context(), whole.function_type, whole.children, whole.call_options, graph
+    )
+    pruned = object.__new__(wrap_function.WrappedFunction)
+    concrete_function.ConcreteFunction.__init__(pruned, atomic)
+    arguments = graph.inputs[: len(graph.inputs) - len(function.captured_inputs)]
+    pruned._arg_keywords = [argument.op.name for argument in arguments]
+    pruned._num_positional_args = len(arguments)
+    return pruned

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 
 import apache_beam as beam
 import tensorflow as tf
+from tensorflow.python.ops import lookup_ops
+from tensorflow.python.trackable import resource
 from tensorflow_transform import (
     analyzer_nodes,
     annotators,
@@ -15,8 +17,9 @@ from tensorflow_transform import (
     tf_utils,
 )
 from tensorflow_transform.beam import common
-from tensorflow_transform.saved import saved_transform_io_v2
 from tensorflow_transform.tf_metadata import metadata_io, schema_utils
+
+from tft_sparse.upstream import tf_functions
 
 infer_schema = schema_inference.infer_feature_schema
 read_metadata = metadata_io.read_metadata
@@ -146,14 +149,35 @@ def stock_results(
     return [expand(sink.future) for sink in sinks]
 
 
-def trace(function: Any) -> Any:
-    """The concrete function, traced so that `tft.make_and_track_object` works."""
-    with annotators.object_tracker_scope(tracker := annotators.ObjectTracker()):
+def trace(module: tf.Module, function: Any) -> Any:
+    """The concrete function. `module` keeps the tables, variables and objects that it makes."""
+    variables = []
+
+    def note_variable(create: Callable[..., tf.Variable], **arguments: Any) -> tf.Variable:
+        variables.append(create(**arguments))
+        return variables[-1]
+
+    with (
+        resource.resource_tracker_scope(resources := resource.ResourceTracker()),
+        annotators.object_tracker_scope(objects := annotators.ObjectTracker()),
+        tf.variable_creator_scope(note_variable),
+    ):
         concrete = function.get_concrete_function()
-    concrete.tracked_objects = tracker.trackable_objects
+    module.created_variables, module.resources = variables, resources.resources
+    module.trackable_objects = objects.trackable_objects
+    module.initializers = [
+        table._initializer
+        for table in resources.resources
+        if isinstance(table, lookup_ops.InitializableLookupTableBase)
+    ]
     return concrete
 
 
-def trace_into(module: tf.Module, function: Any) -> Any:
-    """Like `trace`, and leaves `module` ready to be saved as TFT's `transform_fn`."""
-    return saved_transform_io_v2.trace_and_update_module(module, function, "transform_fn", False)
+def save(module: tf.Module, concrete: Any, folder: str) -> None:
+    """Saves what `trace` gave, laid out as TFT's own `transform_fn` is."""
+    module.transform_fn = tf_functions.pruned_for_saving(concrete)
+    module.pruned_variables = concrete.variables
+    paths = concrete.graph.get_collection(tf.compat.v1.GraphKeys.ASSET_FILEPATHS)
+    module.assets = [tf.saved_model.Asset(path) for path in paths]
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    tf.saved_model.save(module, folder, signatures={}, options=options)
