@@ -177,3 +177,15 @@ def test_each_pass_reads_only_the_columns_it_needs(tmp_path, monkeypatch):
 def test_mistakes_in_the_function(function, message):
     with pytest.raises(tfs.Error, match=message):
         tfs.testing.transform(function, [{"t": [1], "n": [1]}, {"t": [1, 2], "n": [1, 2, 3]}])
+
+
+def test_an_output_path_may_hold_glob_characters(tmp_path):
+    def function(x):
+        ours = tfs.compute_and_apply_vocabulary(x["t"], name="t")
+        return {"ours": ours, "stock": tft.compute_and_apply_vocabulary(x["t"])}
+
+    first, second = tmp_path / "run[1]", tmp_path / "run[2]*"
+    tfs.run([{"t": ["a", "b", "b"]}], first, function)
+    tfs.run([{"t": ["a"]}], second, transform=first)
+    (batch,) = tfs.load_dataset(second, batch_size=1)
+    assert {name: ids.to_list() for name, ids in batch.items()} == {"ours": [[3]], "stock": [[1]]}

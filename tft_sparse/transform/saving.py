@@ -38,14 +38,14 @@ class Fitted:
 
 def save(trace: Trace, folder: str) -> Fitted:
     schema = _schema(trace)
-    with tempfile.TemporaryDirectory(prefix="tft_sparse-") as scratch:
-        local = folder if files.is_local(folder) else scratch
+    # TensorFlow opens few of Beam's file systems, and takes a path with brackets for a glob.
+    with tempfile.TemporaryDirectory(prefix="tft_sparse-") as local:
         tft_graphs.save(trace.module, trace.function, files.join(local, MODEL))
         applied: dict[str, int | None] = {}
         for name, buckets in trace.graph.get_collection(APPLIED):
             applied[name] = buckets if applied.get(name, buckets) == buckets else None
         fitted = _complete(local, schema, dict(tft_analyzers.named_assets(trace.graph)), applied)
-        _copy_tree(scratch, folder)
+        copy_tree(local, folder)
     features = {}
     for name, output in trace.outputs.items():
         id_range = ids.id_range_of(rows.values_of(output))
@@ -64,9 +64,9 @@ def copy_stock(model: str, schema: Any, asset_map: Mapping[str, str], folder: st
     if files.exists(path := files.join(output, _ASSET_MAP)):
         asset_map = json.loads(files.read(path))
     with tempfile.TemporaryDirectory(prefix="tft_sparse-") as scratch:
-        _copy_tree(model, files.join(scratch, MODEL))
+        copy_tree(model, files.join(scratch, MODEL))
         fitted = _complete(scratch, schema, asset_map, {})
-        _copy_tree(scratch, folder)
+        copy_tree(scratch, folder)
     return dataclasses.replace(fitted, folder=folder)
 
 
@@ -81,7 +81,7 @@ def copy_earlier(output: str, earlier: manifest.Manifest, folder: str) -> Fitted
     return Fitted(folder, earlier.features, earlier.vocabularies)
 
 
-def _copy_tree(source: str, destination: str) -> None:
+def copy_tree(source: str, destination: str) -> None:
     for entry in files.walk(source):
         if "/." not in (path := entry.path.removeprefix(source)):
             files.copy(entry.path, destination + path)

@@ -1,6 +1,7 @@
 """Runs a saved transform on Arrow batches."""
 
 import contextlib
+import tempfile
 import weakref
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -23,9 +24,10 @@ _loaded: weakref.WeakValueDictionary[str, SavedTransform] = weakref.WeakValueDic
 
 def load(fitted: saving.Fitted) -> SavedTransform:
     if (saved := _loaded.get(fitted.folder)) is None:
-        # A table that is filled inside the graph reads its file on every call.
+        # The copy must last: a table that is filled inside the graph reads it on every call.
         with contextlib.ExitStack() as copy:
-            local = copy.enter_context(files.on_disk(files.join(fitted.folder, saving.MODEL)))
+            local = copy.enter_context(tempfile.TemporaryDirectory(prefix="tft_sparse-"))
+            saving.copy_tree(files.join(fitted.folder, saving.MODEL), local)
             saved = _loaded[fitted.folder] = SavedTransform(local)
             weakref.finalize(saved, copy.pop_all().close)
     return saved

@@ -65,7 +65,8 @@ class Subgraph:
 
 def pruned_for_saving(function: Any) -> Any:
     """A concrete function without the ops that no output needs, saved as TFT's own pruned one."""
-    graph, whole, name = function.graph, function.inference_fn, f"{function.name.decode()}_pruned"
+    graph, whole = function.graph, function.inference_fn
+    name = concrete_function._inference_name("pruned")
     _define(name, graph, graph.inputs, graph.outputs)
     atomic = atomic_function.AtomicFunction(
         name, context.context(), whole.function_type, whole.children, whole.call_options, graph
