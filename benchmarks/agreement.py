@@ -23,7 +23,7 @@ def sorted_rows(output: str, id_offset: int) -> tuple[np.ndarray, np.ndarray]:
     specs = transform.transformed_feature_spec()
     hashes, scores = [], []
     for shard in glob.glob(f"{output}/data/part*"):
-        for nrows, tensors in parsing.read_shard(shard, specs, 16_384):
+        for nrows, tensors in parsing.read_shard(shard, specs, 1 << 22):
             values = columns.values_of(columns.to_columns(tensors, specs, nrows))
             scores.append(values.pop(SCALED).flatten() if SCALED in values else np.zeros(nrows))
             for name, lists in values.items():

@@ -34,7 +34,7 @@ def main(
     fraction: float,
 ) -> None:
     """The first round tries stock TFT in each mode, and later rounds in the fastest."""
-    timing.table("Workload", "Stock", "Its modes", "Ours", "Ratio", "Floor", "Ours / floor")
+    timing.table("Workload", "Stock", "Its modes", "Ours", "Ratio")
     ours_output, stock_output = folder / "ours", folder / "stock"
     for workload in workloads:
         with _source(workload, folder, fraction) as source:
@@ -49,7 +49,6 @@ def main(
                     stock[mode].append(timing.python("-m", "benchmarks.stock", *arguments))
                 racing = [min(racing, key=lambda mode: stock[mode][0].seconds)]
             timing.python("-m", "benchmarks.agreement", ours_output, stock_output)
-            floor = float(timing.python("-m", "benchmarks.floor", source, ours_output).printed)
         medians = {mode: timing.median(runs) for mode, runs in stock.items()}
         best, own = min(medians.values(), key=lambda run: run.seconds), timing.median(ours)
         timing.row(
@@ -58,6 +57,4 @@ def main(
             ", ".join(f"{mode} {run.seconds:.0f} s" for mode, run in medians.items()),
             f"{own.seconds:.1f} s, {own.gigabytes:.1f} GB",
             f"**{best.seconds / own.seconds:.1f}x**",
-            f"{floor:.1f} s",
-            f"{own.seconds / floor:.2f}",
         )

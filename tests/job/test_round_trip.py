@@ -1,10 +1,12 @@
 """Each fault that the round trip promises to catch, injected and named."""
 
+import numpy as np
 import pytest
 import tensorflow as tf
 
 import tft_sparse as tfs
 from tests.job.jobs import rows_of, run
+from tests.records.frames import framed, unframed
 from tft_sparse.records import shards
 from tft_sparse.transform.transformer import Transformer
 
@@ -42,14 +44,15 @@ def move_a_letter(examples):
 
 
 def inject(monkeypatch, fault):
-    encode = shards.to_examples
+    encode = shards.to_records
 
-    def faulty(columns):
-        examples = list(map(tf.train.Example.FromString, encode(columns)))
+    def faulty(stored):
+        examples = list(map(tf.train.Example.FromString, unframed(encode(stored)[0])))
         fault(examples)
-        return [example.SerializeToString() for example in examples]
+        frames = [framed([example.SerializeToString()]) for example in examples]
+        return np.frombuffer(b"".join(frames), np.uint8), np.cumsum(list(map(len, frames)))
 
-    monkeypatch.setattr(shards, "to_examples", faulty)
+    monkeypatch.setattr(shards, "to_records", faulty)
 
 
 @pytest.mark.parametrize(

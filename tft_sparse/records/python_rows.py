@@ -27,7 +27,7 @@ def shard_rows(
 
     With `brief_floats`, floats are NumPy's float32, which prints 0.2 and not 0.20000000298023224.
     """
-    for _, tensors in parsing.read_shard(path, parsing_spec(features), batch_size=256):
+    for _, tensors in parsing.read_shard(path, parsing_spec(features), batch_bytes=1 << 17):
         columns = [_rows(tensors[name], feature) for name, feature in features.items()]
         if brief_floats:
             columns = tf.nest.map_structure(

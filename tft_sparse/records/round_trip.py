@@ -3,16 +3,13 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import tensorflow as tf
-
 from tft_sparse.errors import Error
 from tft_sparse.output.manifest import Shard
 from tft_sparse.records import digests, parsing
 from tft_sparse.records.columns import to_columns
 from tft_sparse.records.specs import Spec, lists_as_ragged, parsing_spec
 
-_BATCH_BYTES = 8 << 20
-_BATCH_ROWS = 16_384
+_BATCH_BYTES, _BYTES_PER_FEATURE, _MOST_BYTES = 2 << 20, 64 << 10, 64 << 20
 
 
 def check_shard_of(shard: Shard, features: Any) -> int:
@@ -24,14 +21,10 @@ def check_shard_of(shard: Shard, features: Any) -> int:
 def check_shard(shard: Shard, specs: Mapping[str, Spec]) -> None:
     """Reads the shard back, and compares it with the digest taken before encoding."""
     digest, specs = digests.Digest(), lists_as_ragged(specs)
-    # Each feature costs a few dozen calls per batch, so wide rows come in larger batches.
-    batch_bytes = _BATCH_BYTES * min(1 + len(specs) // 250, 8)
-    batch_size = min(max(1, batch_bytes * shard.rows // max(shard.bytes, 1)), _BATCH_ROWS)
-    try:
-        for nrows, tensors in parsing.read_shard(shard.path, specs, batch_size):
-            digest.add(digests.feature_hashes(to_columns(tensors, specs, nrows)))
-    except tf.errors.OpError as error:
-        raise Error(f"round trip failed: cannot read {shard.path}: {error.message}") from None
+    # A batch should fit the processor's cache, but each feature costs some calls per batch.
+    batch_bytes = min(_BATCH_BYTES + len(specs) * _BYTES_PER_FEATURE, _MOST_BYTES)
+    for nrows, tensors in parsing.read_shard(shard.path, specs, batch_bytes):
+        digest.add(digests.feature_hashes(to_columns(tensors, specs, nrows)))
     read = digest.shard(shard.path, shard.bytes, shard.sha256)
     if (read.rows, read.digest) == (shard.rows, shard.digest):
         return

@@ -5,28 +5,27 @@ import dataclasses
 import gzip
 import hashlib
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import BinaryIO
 
-import google_crc32c
 import numpy as np
 import pyarrow as pa
-from tfx_bsl.coders import example_coder
 
 from tft_sparse.errors import Error
 from tft_sparse.output.manifest import Shard
-from tft_sparse.records import digests
-from tft_sparse.records.columns import Columns
+from tft_sparse.records import digests, wire
+from tft_sparse.records.columns import Columns, by_stored_key
+from tft_sparse.rows.arrow_tensors import string_buffers
 from tft_sparse.storage import files
 
-_FRAME = np.dtype([("previous_crc", "<u4"), ("length", "<u8"), ("length_crc", "<u4")])
+_NO_INTS, _NO_BYTES = np.zeros(0, np.int64), np.zeros(0, np.uint8)
 
 
 @dataclasses.dataclass(frozen=True)
 class Encoded:
     """A batch that is ready for any shard."""
 
-    records: bytes
+    records: np.ndarray
     ends: np.ndarray
     """Where each record ends in `records`."""
     hashes: dict[str, np.ndarray]
@@ -34,41 +33,39 @@ class Encoded:
 
 
 def encode(columns: Columns) -> Encoded:
-    records = to_examples(columns)
-    lengths = np.fromiter(map(len, records), np.int64, len(records))
-    hashes = digests.feature_hashes(columns)
-    # One end per hashed row, so that a record too many or too few is left for the round trip.
-    ends = np.resize(np.cumsum(lengths + _FRAME.itemsize), len(next(iter(hashes.values()))))
-    framed = _framed(records, lengths)
-    ends[-1] = len(framed)
-    return Encoded(framed, ends, hashes)
-
-
-def to_examples(columns: Columns) -> list[bytes]:
-    stored = {key: lists for feature in columns.values() for key, lists in feature.items()}
+    stored = by_stored_key(columns)
     if len(stored) < sum(map(len, columns.values())):
         raise Error("two outputs would be stored under one key. Rename the one with `$` in it.")
-    return example_coder.RecordBatchToExamplesEncoder().encode(pa.record_batch(stored))
+    records, ends = to_records(stored)
+    hashes = digests.feature_hashes(columns)
+    # One end per hashed row, so that a record too many or too few is left for the round trip.
+    ends = np.resize(ends, len(next(iter(hashes.values()))))
+    ends[-1] = len(records)
+    return Encoded(records, ends, hashes)
 
 
-def _framed(records: list[bytes], lengths: np.ndarray) -> bytes:
-    """Frames a whole batch at once: TensorFlow's writer takes one record a call, and few URLs."""
-    frames = np.zeros(len(records) + 1, _FRAME)
-    frames["previous_crc"][1:] = _masked_crcs(records)
-    frames["length"][:-1] = lengths
-    distinct, places = np.unique(lengths, return_inverse=True)
-    frames["length_crc"][:-1] = _masked_crcs(distinct.astype("<u8").view("V8").tolist())[places]
-    pieces = [b""] * (2 * len(records) + 1)
-    pieces[::2] = frames.view(f"V{_FRAME.itemsize}").tolist()
-    pieces[1::2] = records
-    pieces[-1] = pieces[-1][:4]
-    pieces[0] = pieces[0][4:]
-    return b"".join(pieces)
+def to_records(stored: Mapping[str, pa.LargeListArray]) -> tuple[np.ndarray, np.ndarray]:
+    """One framed tf.Example for each row, with its keys in order; and where each frame ends."""
+    totals = np.zeros(len(next(iter(stored.values()))), np.int64)
+    measured = []
+    for name in sorted(stored):
+        key, splits = np.frombuffer(name.encode(), np.uint8), stored[name].offsets.to_numpy()
+        kind, numbers, content = _buffers(stored[name].values)
+        payloads = wire.measure(kind, len(key), splits, numbers, totals)
+        measured.append((kind, key, splits, numbers, content, payloads))
+    records, cursors, ends = wire.lay_out(totals)
+    for arguments in measured:
+        wire.fill(*arguments, records, cursors)
+    wire.seal(records, ends)
+    return records, ends
 
 
-def _masked_crcs(contents: list[bytes]) -> np.ndarray:
-    crcs = np.fromiter(map(google_crc32c.value, contents), np.uint32, len(contents))
-    return ((crcs >> 15) | (crcs << 17)) + np.uint32(0xA282EAD8)
+def _buffers(values: pa.Array) -> tuple[int, np.ndarray, np.ndarray]:
+    if values.type == pa.int64():
+        return wire.INTS, values.to_numpy(), _NO_BYTES
+    if values.type == pa.float32():
+        return wire.FLOATS, _NO_INTS, values.to_numpy().view(np.uint8)
+    return wire.BYTES, *string_buffers(values)
 
 
 class ShardWriter:
@@ -98,7 +95,7 @@ class ShardWriter:
                 continue
             stop = max(stop, row + 1)
             end = int(batch.ends[stop - 1])
-            shard.add(memoryview(batch.records)[start:end])
+            shard.add(batch.records[start:end].data)
             shard.digest.add({name: hashes[row:stop] for name, hashes in batch.hashes.items()})
             row, start = stop, end
 

@@ -1,7 +1,5 @@
 """Arrow arrays to eager tensors and back, with no Python object per value."""
 
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
 import tensorflow as tf
@@ -18,16 +16,22 @@ def row_splits(column: pa.Array) -> np.ndarray:
 def to_vector(values: pa.Array) -> tf.Tensor:
     if not pa.types.is_large_binary(values.type):
         return tf.constant(values.to_numpy())
+    splits, content = string_buffers(values)
+    return cut(content, splits[:-1], np.diff(splits))
+
+
+def string_buffers(values: pa.LargeBinaryArray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each string starts and the last one ends, and the bytes in which they lie."""
     _, offsets, content = values.buffers()
     splits = np.frombuffer(offsets, np.int64, len(values) + 1, values.offset * 8)
-    return _cut(content, splits)
+    return splits, np.frombuffer(content or b"", np.uint8)
 
 
-def _cut(content: Any, splits: np.ndarray) -> tf.Tensor:
-    """The byte ranges of a buffer between consecutive `splits`, as a vector of strings."""
-    whole = bytes(memoryview(content).cast("B")[splits[0] : splits[-1]]) if len(content) else b""
-    text = tf.constant(whole)  # Given bytes, the op would fail once and try again more slowly.
-    return tf.raw_ops.Substr(input=text, pos=splits[:-1] - splits[0], len=np.diff(splits))
+def cut(content: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> tf.Tensor:
+    """Ascending ranges of bytes, as a vector of strings."""
+    first, end = (starts[0], starts[-1] + lengths[-1]) if len(starts) else (0, 0)
+    text = tf.constant(content[first:end].tobytes())
+    return tf.raw_ops.Substr(input=text, pos=starts - first, len=lengths)
 
 
 def from_vector(values: tf.Tensor) -> pa.Array:
@@ -57,4 +61,5 @@ def row_fingerprints(numbers: np.ndarray, splits: np.ndarray) -> np.ndarray:
         # The same hashes, with no string made for each row. The op is slower given an array.
         hashes = tf.fingerprint(tf.constant(numbers.reshape(len(lengths), -1)))
         return view(hashes).view("<u8")[:, 0] % np.uint64(_BUCKETS)
-    return fingerprints(_cut(numbers, splits * numbers.itemsize)).view(np.uint64)
+    rows = cut(numbers.view(np.uint8), splits[:-1] * numbers.itemsize, lengths * numbers.itemsize)
+    return fingerprints(rows).view(np.uint64)
