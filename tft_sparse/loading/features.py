@@ -58,6 +58,14 @@ def check_lists(manifest: Manifest, names: Iterable[str], lists: Lists) -> None:
             )
 
 
+def as_ragged(lists: tf.SparseTensor | tf.RaggedTensor) -> tf.RaggedTensor:
+    """Lists that are known to be left-aligned."""
+    if isinstance(lists, tf.RaggedTensor):
+        return lists
+    row_ids, nrows = lists.indices[:, 0], lists.dense_shape[0]
+    return tf.RaggedTensor.from_value_rowids(lists.values, row_ids, nrows, validate=False)
+
+
 def present(tensor: Any, feature: Feature, lists: Lists) -> Any:
     """Lists as the kind asked for, and every static shape that the manifest knows."""
     shape = [None, *feature.shape]
@@ -66,10 +74,7 @@ def present(tensor: Any, feature: Feature, lists: Lists) -> Any:
     if feature.kind == "coo":
         tensor.set_shape(shape)
         return tensor
-    if isinstance(tensor, tf.SparseTensor):
-        tensor = tf.RaggedTensor.from_value_rowids(
-            tensor.values, tensor.indices[:, 0], tensor.dense_shape[0], validate=False
-        )
+    tensor = as_ragged(tensor)
     if lists == "ragged":
         return tensor
     if lists == "dense":

@@ -4,18 +4,28 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tft_sparse.errors import Error
-from tft_sparse.loading.keys import example_keys
+from tft_sparse.loading import dtypes, parallel
 from tft_sparse.rows import rows
 from tft_sparse.rows.checks import after_check, fail_if
 from tft_sparse.schema.columns import Column
 from tft_sparse.tables.values import fill_value
 
 
-def conform(tensors: Mapping[str, Any], columns: Mapping[str, Column], check: Any = 0) -> dict:
-    """Every result waits for every check, and for `check`, the result of an earlier one."""
+def conform(
+    tensors: Mapping[str, Any],
+    columns: Mapping[str, Column],
+    check: Any = 0,
+    *,
+    empty_is_null: bool = False,
+) -> dict[str, Any]:
+    """Each column as the job's reader gives it, once the earlier `check` has passed.
+
+    `empty_is_null` is for a tf.Example, which cannot tell an empty list from an absent field.
+    """
     lists = {name: _as_lists(tensor, columns[name]) for name, tensor in tensors.items()}
     names = tf.constant([f"`{name}`" for name in lists])
     sizes = tf.stack([each.nrows() for each in lists.values()])
@@ -24,32 +34,20 @@ def conform(tensors: Mapping[str, Any], columns: Mapping[str, Column], check: An
         "The input {} has {} rows, but {} has {}. Give every input the same rows.",
         lambda first: [tf.gather(x, at) for at in (first, first * 0) for x in (names, sizes)],
     )
-    return {name: _as_input(each, columns[name], check) for name, each in lists.items()}
-
-
-def parse(serialized: tf.Tensor, columns: Mapping[str, Column]) -> dict[str, tf.RaggedTensor]:
-    """Raw `tf.Example`s as lists, whatever the columns' modes; `conform` checks those."""
-    spec = {
-        key: tf.io.RaggedFeature(tf.int64 if level else tf.as_dtype(column.feature.dtype), key)
-        for column in columns.values()
-        for level, key in enumerate(example_keys(column))
+    lists = {
+        name: tf.RaggedTensor.from_row_splits(x.values, x.row_splits + check, validate=False)
+        for name, x in lists.items()
     }
-    parsed = tf.io.parse_example(serialized, spec)
-    return {
-        name: _nest([parsed[key] for key in example_keys(column)], name)
-        for name, column in columns.items()
-    }
+    lists = parallel.check_records(lists, columns, empty_is_null)
+    return {name: _as_input(each, columns[name]) for name, each in lists.items()}
 
 
-def _nest(parts: list[tf.RaggedTensor], name: str) -> tf.RaggedTensor:
-    """TensorFlow's own parser lets one example's row lengths reach into the next one's values."""
-    nested, *levels = (part.with_row_splits_dtype(tf.int64) for part in parts)
-    for lengths in reversed(levels):
-        wrong = tf.not_equal(tf.reduce_sum(lengths, axis=1), nested.row_lengths())
-        check = _refuse_rows(wrong, name, "has row lengths that do not add up to its values.")
-        inner = tf.RaggedTensor.from_row_lengths(nested.values, lengths.values + check)
-        nested = lengths.with_values(inner)
-    return nested
+def fail_rows(bad: tf.Tensor, name: str, fault: str) -> tf.Tensor:
+    return fail_if(
+        bad,
+        "In row {}, the input {} " + fault,
+        lambda first: [first + 1, tf.fill(tf.shape(first), f"`{name}`")],
+    )
 
 
 def _as_lists(x: Any, column: Column) -> tf.RaggedTensor:
@@ -69,7 +67,7 @@ def _as_lists(x: Any, column: Column) -> tf.RaggedTensor:
         )
     splits = (read.partition.splits, *read.inner_splits)
     return tf.RaggedTensor.from_nested_row_splits(
-        _cast(read.values, column), splits, validate=False
+        dtypes.cast(read.values, column), splits, validate=False
     )
 
 
@@ -79,57 +77,26 @@ def _as_dense(x: Any, name: str) -> tf.Tensor:
             f"The input {name!r} is a {type(x).__name__} among tensors. "
             "Pass tensors or NumPy arrays only, or a list of rows."
         )
+    if np.ma.is_masked(x):
+        raise Error(
+            f"The input {name!r} has masked values. Pass a ragged tensor, or a list of rows."
+        )
     try:
         return tf.convert_to_tensor(x)
     except (ValueError, TypeError) as error:
         raise Error(f"The input {name!r} makes no tensor; pass a list of rows. {error}") from None
 
 
-def _cast(values: tf.Tensor, column: Column) -> tf.Tensor:
-    given, wanted = values.dtype, tf.as_dtype(column.feature.dtype)
-    if given == wanted:
-        return values
-    whole = given.is_bool or (given.is_integer and given != tf.uint64)
-    if wanted == tf.string or not (whole or (given.is_floating and wanted.is_floating)):
-        raise Error(
-            f"The input {column.name!r} holds {given.name} values, "
-            f"but the transform was fitted on {wanted.name}."
-        )
-    narrowed = tf.cast(values, wanted)
-    if given != tf.float64:
-        return narrowed
-    check = fail_if(
-        tf.math.is_inf(narrowed) & tf.math.is_finite(values),
-        "The input {} holds {}, which is too large for float32.",
-        lambda first: [tf.fill(tf.shape(first), f"`{column.name}`"), tf.gather(values, first)],
-    )
-    return narrowed - tf.cast(check, wanted)
-
-
-def _as_input(lists: tf.RaggedTensor, column: Column, check: tf.Tensor) -> Any:
+def _as_input(lists: tf.RaggedTensor, column: Column) -> Any:
     feature, lengths, values = column.feature, lists.row_lengths(), lists.values
-    if not column.lists and (fill := fill_value(column)) is not None:
-        ends = tf.where(lengths > 0, lists.row_limits(), 0)
-        starts = tf.where(lengths > 0, lists.row_starts(), -1)
-        source = tf.concat([tf.constant([fill.as_py()], values.dtype), values], axis=0)
-        values = tf.gather(source, tf.ragged.range(starts + 1, ends + 1).values)
-        lengths = tf.maximum(lengths, 1)
+    size = math.prod(column.shape)
+    if column.fills_empty_rows:
+        lengths, values = parallel.fill_empty(lengths, values, size, fill_value(column).as_py())
     if column.required:
-        size = math.prod(column.shape)
         advice = "If it is the label, pass it to load_transform as `label`."
-        check += _refuse_rows(lengths != size, column.name, f"needs {size} value(s). {advice}")
+        check = fail_rows(lengths != size, column.name, f"needs {size} value(s). {advice}")
         return tf.reshape(after_check(check, values), [-1, *feature.shape])
     if not column.lists:
-        check += _refuse_rows(
-            lengths > 1, column.name, "has several values, but takes one at most."
-        )
-    lists = tf.RaggedTensor.from_row_lengths(values, lengths + check, validate=False)
+        lengths += fail_rows(lengths > 1, column.name, "has several values, but takes one at most.")
+    lists = tf.RaggedTensor.from_row_lengths(values, lengths, validate=False)
     return lists.to_sparse() if feature.depth == 1 else lists
-
-
-def _refuse_rows(bad: tf.Tensor, name: str, fault: str) -> tf.Tensor:
-    return fail_if(
-        bad,
-        "In row {}, the input {} " + fault,
-        lambda first: [first + 1, tf.fill(tf.shape(first), f"`{name}`")],
-    )

@@ -12,6 +12,7 @@ from typing import Any
 import tensorflow as tf
 
 from tft_sparse.errors import Error
+from tft_sparse.loading.examples import Examples, example_keys
 from tft_sparse.rows.checks import fail_if
 from tft_sparse.schema.columns import Column, flat_name
 from tft_sparse.tables.leaves import LISTS
@@ -62,9 +63,9 @@ class Keys:
             for item in value:
                 self._check_records(item, where, prefix)
 
-    def check_examples(self, serialized: tf.Tensor) -> tf.Tensor:
-        """Checks a vector of `tf.Example`s in the graph; returns what `checks.fail_if` does."""
-        keys = keys_of(serialized)
+    def check_examples(self, examples: Examples) -> tf.Tensor:
+        """The same rule as a check in the graph."""
+        keys = examples.keys
         known = [key for column in self._columns.values() for key in example_keys(column)]
         needed = [key for column in self._needed.values() for key in example_keys(column)]
         _, ids = tf.unique(tf.concat([needed, [*known, *self._ignore], keys.values], axis=0))
@@ -81,21 +82,3 @@ class Keys:
             return [row + 1, "`" + tf.gather(keys.values, first) + "`", "`" + absent + "`"]
 
         return fail_if(unknown & lacking, "In example {}, " + _MESSAGE, details)
-
-
-def example_keys(column: Column) -> list[str]:
-    """The key of a column's values in a `tf.Example`, then of each inner level's row lengths."""
-    return column.feature.stored_keys(column.name)
-
-
-def keys_of(serialized: tf.Tensor) -> tf.RaggedTensor:
-    def field(messages: tf.Tensor, message: str, name: str) -> tf.RaggedTensor:
-        padded = tf.concat([messages, [""]], axis=0)  # The op refuses a batch of no messages.
-        sizes, (values,) = tf.io.decode_proto(padded, f"tensorflow.{message}", [name], [tf.string])
-        return tf.RaggedTensor.from_tensor(values[:-1], lengths=sizes[:-1, 0])
-
-    # Messages merge by being joined, and one that is absent is the empty string.
-    features = tf.strings.reduce_join(field(serialized, "Example", "features"), axis=1)
-    entries = field(features, "Features", "feature")
-    keys = field(entries.values, "Features.FeatureEntry", "key")
-    return entries.with_values(tf.strings.reduce_join(keys, axis=1))

@@ -8,9 +8,10 @@ import pyarrow as pa
 import tensorflow as tf
 
 from tft_sparse.errors import Error
-from tft_sparse.loading import inputs
-from tft_sparse.loading.features import Lists, present
-from tft_sparse.loading.keys import Keys, example_keys, keys_of
+from tft_sparse.loading import inputs, parallel
+from tft_sparse.loading.examples import Examples, example_keys
+from tft_sparse.loading.features import Lists, as_ragged, present
+from tft_sparse.loading.keys import Keys
 from tft_sparse.loading.pruning import Pruner
 from tft_sparse.output import layout
 from tft_sparse.output.manifest import Manifest
@@ -72,10 +73,11 @@ class Planner:
             required -= self.whole.needed
         if not required or serialized.shape[0] == 0:
             return self.whole
-        mentioned = set(tf.unique(keys_of(serialized).values).y.numpy())
+        examples = Examples(serialized)
+        mentioned = set(tf.unique(examples.keys.values).y.numpy())
         absent = {n for n in required if example_keys(columns[n])[0].encode() not in mentioned}
         if absent:
-            self.whole.keys.check_examples(serialized)
+            self.whole.keys.check_examples(examples)
         return self.given(columns.keys() - absent)
 
     def reads(self, outputs: Iterable[str]) -> frozenset[str]:
@@ -94,6 +96,7 @@ class Plan:
         manifest = planner.manifest
         self._pruner, self._lists = planner.pruner, planner.lists
         self._features = {name: f for name, f in manifest.features.items() if name in outputs}
+        self._steps = manifest.steps or {}
         self.needed = planner.needs(outputs)
         if not self.needed:
             raise Error(f"No input is needed to compute {layout.some(outputs)}; choose others.")
@@ -109,17 +112,20 @@ class Plan:
         return {name: tf.type_spec_from_value(y) for name, y in outputs.items()}
 
     def from_batch(self, batch: pa.RecordBatch) -> dict[str, Any]:
-        return self._from_components(*graphs.flat(arrow_inputs.components(batch, self._inputs)))
+        parts = arrow_inputs.components(batch, self._inputs).values()
+        return graphs.call(self._from_components, [part for each in parts for part in each])
 
-    def from_tensors(self, tensors: Mapping[str, Any], check: Any = 0) -> dict[str, Any]:
+    def from_tensors(self, tensors: Mapping[str, Any]) -> dict[str, Any]:
         given = {name: tensors[name] for name in self.columns}
-        return self._from_components(*graphs.flat(inputs.conform(given, self.columns, check)))
+        return self._from_components(*graphs.flat(inputs.conform(given, self.columns)))
 
     @functools.cached_property
     def from_examples(self) -> Callable[[tf.Tensor], dict[str, Any]]:
         def run(serialized: tf.Tensor) -> dict[str, Any]:
-            check = self.keys.check_examples(serialized)
-            return self.from_tensors(inputs.parse(serialized, self.columns), check)
+            examples = Examples(serialized)
+            check, parsed = self.keys.check_examples(examples), examples.parse(self.columns)
+            given = inputs.conform(parsed, self.columns, check, empty_is_null=True)
+            return self._from_components(*graphs.flat(given))
 
         return _traced(run, [tf.TensorSpec([None], tf.string)])
 
@@ -129,10 +135,19 @@ class Plan:
 
         def run(*parts: tf.Tensor) -> dict[str, Any]:
             given = tf.nest.pack_sequence_as(specs, parts, expand_composites=True)
-            outputs = self._pruner.run(given, self._features)
+            outputs = self._pruner.run(given | self._latest_events(given), self._features)
             return {n: present(outputs[n], f, self._lists) for n, f in self._features.items()}
 
         return _traced(run, graphs.flat(specs))
+
+    def _latest_events(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The fit never saw a longer history than --history allowed, so a request's is cut too."""
+        events = {name: given[name] for name in self._steps.get("events") or () if name in given}
+        if not events:
+            return {}
+        lists = {name: as_ragged(x) for name, x in events.items()}
+        latest = parallel.latest_events(lists, self._steps.get("history"))
+        return {name: x.to_sparse() if x.ragged_rank == 1 else x for name, x in latest.items()}
 
 
 def _traced(function: Callable[..., Any], specs: Sequence[tf.TensorSpec]) -> Any:
