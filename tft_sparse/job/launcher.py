@@ -1,6 +1,7 @@
 """The job from start to end: claim the output, open the input, run the passes, and commit."""
 
 import contextlib
+import dataclasses
 import importlib
 import inspect
 import threading
@@ -131,15 +132,18 @@ def _run_passes(
     from tft_sparse.job import fit, publishing, write
     from tft_sparse.job.options import FitOptions, WriteOptions
 
-    source.splits.columns(source.table.features)
+    table, staging = source.table, folder.staging
+    split_by = source.splits.columns(table.features)
+    fitting: fit.Fit | fit.Reuse
     if earlier:
-        passes = [fit.reuse(str(job.transform), earlier, folder.staging)]
+        fitting = fit.Reuse(table, str(job.transform), earlier, staging)
     else:
         function = job.preprocessing_fn or dict
         if isinstance(function, str):
             function = user_function.load(*user_function.locate(function))
         function = user_function.with_config(function, job.custom_config)
-        passes = fit.passes(source, function, folder.staging, FitOptions.of(job))
+        fitting = fit.Fit(table, function, staging, FitOptions.of(job))
+    source = dataclasses.replace(source, table=table.only([*fitting.columns, *split_by]))
     contents = publishing.Contents(
         job.input if isinstance(job.input, str) else type(job.input).__name__,
         earlier.input_schema if earlier else source.table.describe(),
@@ -147,6 +151,6 @@ def _run_passes(
         WriteOptions.of(job),
     )
     last = write.WritePass(source, folder.staging, contents, job.max_bad_rows)
-    prepared = engine.run([*passes, last], folder.staging)
+    prepared = engine.run([*fitting.passes(source), last], folder.staging)
     source.table.check_unchanged()
     return publishing.commit(folder, prepared)

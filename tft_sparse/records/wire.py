@@ -117,7 +117,7 @@ def _put_fixed(out: np.ndarray, at: int, number: int, width: int) -> None:
 def _fixed(content: np.ndarray, at: int, width: int) -> int:
     number = 0
     for place in range(width):
-        number |= np.int64(content[at + place]) << 8 * place
+        number |= int(np.int64(content[at + place])) << 8 * place
     return number
 
 
