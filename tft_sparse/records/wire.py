@@ -7,31 +7,16 @@ A frame is: the record's length (8 bytes), that length's checksum (4), the recor
 An Example nests as: features { entry { key, feature { list of one kind { values } } } }.
 """
 
-from collections.abc import Callable
-from typing import Any
-
-import numba
 import numpy as np
 from numba import types
+
+from tft_sparse.upstream.compiled import Bytes, Ints, compiled, inlined
 
 BYTES, FLOATS, INTS = 1, 2, 3
 """The kinds of list, by their field numbers in `tf.train.Feature`."""
 HEADER_BYTES, FRAME_BYTES = 12, 16
 
 _FIELD_1, _FIELD_2 = 0x0A, 0x12
-_Bytes = types.Array(types.uint8, 1, "C", readonly=True)
-_Ints = types.Array(types.int64, 1, "C", readonly=True)
-_inlined: Any = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
-
-
-def _compiled(*arguments: Any) -> Callable[[Any], Any]:
-    def compile(function: Any) -> Any:
-        try:
-            return numba.njit(arguments, nogil=True, cache=True)(function)
-        except RuntimeError:  # No folder for the cache can be written, as in some containers.
-            return numba.njit(arguments, nogil=True)(function)
-
-    return compile
 
 
 def _crc_tables() -> np.ndarray:
@@ -48,13 +33,13 @@ def _crc_tables() -> np.ndarray:
 _CRC = _crc_tables()
 
 
-@_compiled(types.int64)
+@compiled(types.int64)
 def masked(crc: int) -> int:
     """A CRC as TFRecords store it."""
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
-@_inlined
+@inlined
 def _checksum(content: np.ndarray) -> int:
     crc, whole = np.uint64(0xFFFFFFFF), len(content) & ~7
     for step in range(whole >> 3):
@@ -69,7 +54,7 @@ def _checksum(content: np.ndarray) -> int:
     return masked(np.int64(crc) ^ 0xFFFFFFFF)
 
 
-@_inlined
+@inlined
 def _varint_bytes(number: int) -> int:
     if number < 0:
         return 10
@@ -79,12 +64,12 @@ def _varint_bytes(number: int) -> int:
     return count
 
 
-@_inlined
+@inlined
 def _field_bytes(length: int) -> int:
     return 1 + _varint_bytes(length) + length
 
 
-@_inlined
+@inlined
 def _put_varint(out: np.ndarray, at: int, number: int) -> int:
     rest = np.uint64(number)
     while rest > np.uint64(0x7F):
@@ -94,26 +79,26 @@ def _put_varint(out: np.ndarray, at: int, number: int) -> int:
     return at + 1
 
 
-@_inlined
+@inlined
 def _put_field(out: np.ndarray, at: int, tag: int, length: int) -> int:
     out[np.uint64(at)] = tag
     return _put_varint(out, at + 1, length)
 
 
-@_inlined
+@inlined
 def _put_bytes(out: np.ndarray, at: int, source: np.ndarray, start: int, stop: int) -> int:
     for offset in range(stop - start):
         out[np.uint64(at + offset)] = source[np.uint64(start + offset)]
     return at + stop - start
 
 
-@_inlined
+@inlined
 def _put_fixed(out: np.ndarray, at: int, number: int, width: int) -> None:
     for place in range(width):
         out[at + place] = number >> 8 * place
 
 
-@_inlined
+@inlined
 def _fixed(content: np.ndarray, at: int, width: int) -> int:
     number = 0
     for place in range(width):
@@ -121,7 +106,7 @@ def _fixed(content: np.ndarray, at: int, width: int) -> int:
     return number
 
 
-@_inlined
+@inlined
 def _nested_bytes(kind: int, key_bytes: int, payload: int) -> tuple[int, int, int]:
     """The lengths of a list, its feature and its entry. Numbers are packed into one field."""
     in_list = _field_bytes(payload) if payload and kind != BYTES else payload
@@ -129,7 +114,7 @@ def _nested_bytes(kind: int, key_bytes: int, payload: int) -> tuple[int, int, in
     return in_list, in_feature, _field_bytes(key_bytes) + _field_bytes(in_feature)
 
 
-@_compiled(types.int64, types.int64, _Ints, _Ints, types.int64[::1])
+@compiled(types.int64, types.int64, Ints, Ints, types.int64[::1])
 def measure(
     kind: int, key_bytes: int, splits: np.ndarray, numbers: np.ndarray, totals: np.ndarray
 ) -> np.ndarray:
@@ -153,7 +138,7 @@ def measure(
     return payloads
 
 
-@_compiled(_Ints)
+@compiled(Ints)
 def lay_out(totals: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Room for records with entries of these total sizes; where entries go; where frames end."""
     ends, cursors, end = np.empty(len(totals), np.int64), np.empty(len(totals), np.int64), 0
@@ -167,7 +152,7 @@ def lay_out(totals: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return out, cursors, ends
 
 
-@_compiled(types.int64, _Bytes, _Ints, _Ints, _Bytes, _Ints, types.uint8[::1], types.int64[::1])
+@compiled(types.int64, Bytes, Ints, Ints, Bytes, Ints, types.uint8[::1], types.int64[::1])
 def fill(
     kind: int,
     key: np.ndarray,
@@ -199,7 +184,7 @@ def fill(
         cursors[row] = at
 
 
-@_compiled(types.uint8[::1], _Ints)
+@compiled(types.uint8[::1], Ints)
 def seal(out: np.ndarray, ends: np.ndarray) -> None:
     """Writes the frame around each record."""
     start = 0
@@ -210,7 +195,7 @@ def seal(out: np.ndarray, ends: np.ndarray) -> None:
         start = end
 
 
-@_compiled(_Bytes)
+@compiled(Bytes)
 def frame_ends(content: np.ndarray) -> tuple[np.ndarray, bool]:
     """Where the whole frames end, and whether a wrong checksum is what stopped the search."""
     ends, count, start = np.empty(len(content) // FRAME_BYTES, np.int64), 0, 0
