@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import pathlib
@@ -40,7 +41,10 @@ def s3(private_network, tmp_path_factory):
         patch.setenv("AWS_SECRET_ACCESS_KEY", key["secretKey"])
         patch.setenv("AWS_DEFAULT_REGION", "us-east-1")
         patch.setenv("no_proxy", "127.0.0.1")
-        boto3.client("s3").create_bucket(Bucket="bucket")
+        client = boto3.client("s3")
+        # While the server starts, a request can take effect and still be tried again.
+        with contextlib.suppress(client.exceptions.BucketAlreadyExists):
+            client.create_bucket(Bucket="bucket")
         yield "s3://bucket"
 
 

@@ -25,8 +25,8 @@ def test_mypy_sees_the_parameters(wheel_only, tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
     # Skipping other packages' own annotations saves minutes, and changes nothing about ours.
     (tmp_path / "mypy.ini").write_text(
-        "[mypy]\nfollow_imports = skip\nfollow_imports_for_stubs = True\n"
-        "[mypy-tft_sparse.*]\nfollow_imports = silent\n"
+        "[mypy]\n[mypy-apache_beam.*,google.*,keras.*,numba.*,pyarrow.*,pyspark.*,tensorflow.*]\n"
+        "follow_imports = skip\nfollow_imports_for_stubs = True\n"
     )
     python = shutil.which("python", path=wheel_only["PATH"])
     mypy = [sys.executable, "-m", "mypy", "--python-executable", python, "script.py"]
