@@ -2,7 +2,7 @@
 
 import concurrent.futures
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -11,7 +11,6 @@ from tft_sparse.engines import progress
 from tft_sparse.job.splits import Splits
 from tft_sparse.tables.batches import FeatureRows
 from tft_sparse.tables.table import Table
-
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,10 +52,12 @@ class Source:
 
     def by_split(self, batch: pa.RecordBatch) -> Iterator[tuple[str, pa.RecordBatch]]:
         if columns := self.splits.columns(self.table.features):
-            from tft_sparse.job.splitting import split_masks  # It needs TensorFlow.
+            from tft_sparse.job.splitting import split_places  # It needs TensorFlow.
 
-            masks = split_masks(batch, columns, self.splits.shares, self.splits.key is not None)
-            yield from ((name, batch.filter(mask)) for name, mask in masks.items() if mask.any())
+            places = split_places(batch, columns, self.splits.shares, self.splits.key is not None)
+            for place, name in enumerate(self.splits.names):
+                if (mask := places == place).any():
+                    yield name, batch.filter(mask)
         elif len(batch):
             yield self.splits.names[0], batch
 
@@ -67,5 +68,3 @@ def _read_ahead(chunks: Iterator[FeatureRows]) -> Iterator[FeatureRows]:
         while (chunk := upcoming.result()) is not None:
             upcoming = reader.submit(next, chunks, None)
             yield chunk
-
-
