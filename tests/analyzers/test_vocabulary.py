@@ -15,7 +15,7 @@ from tensorflow_transform.beam import analyzer_cache
 import tft_sparse as tfs
 from tests.job.jobs import rows_of, run, write_parquet
 from tests.support import lists, ragged, sparse
-from tft_sparse.analyzers.vocabularies import vocabulary_counts
+from tft_sparse.analyzers.vocabularies import counting
 from tft_sparse.analyzers.vocabularies.vocabulary_file import read_tokens
 
 AWKWARD = [
@@ -196,8 +196,8 @@ def test_vocabularies_mix_with_stock_ones(written):
 
 
 def test_counts_stay_exact_when_workers_spill(tmp_path, monkeypatch):
-    monkeypatch.setattr(vocabulary_counts, "_PENDING_BYTES", 0)
-    monkeypatch.setattr(vocabulary_counts, "_HELD_BYTES", 0)
+    monkeypatch.setattr(counting, "_PENDING_BYTES", 0)
+    monkeypatch.setattr(counting, "_HELD_BYTES", 0)
     monkeypatch.setattr("tft_sparse.schema.limits.BATCH_ROWS", 16)
     names = [f"f{number}" for number in range(10)]
     table = {name: WORDS[number:] + WORDS[:1] * number for number, name in enumerate(names)}

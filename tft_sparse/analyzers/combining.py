@@ -3,7 +3,7 @@
 import abc
 import json
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import tensorflow as tf
@@ -29,6 +29,9 @@ class Summarizer(tft_analyzers.Combiner, abc.ABC):
     Subclasses are dataclasses, because the repr goes into TFT's cache keys.
     """
 
+    function: ClassVar[str]
+    """The public function, which names the results in an output's summaries."""
+
     @abc.abstractmethod
     def empty(self) -> Summary:
         """The summary of no rows."""
@@ -44,6 +47,10 @@ class Summarizer(tft_analyzers.Combiner, abc.ABC):
     @abc.abstractmethod
     def finish(self, summary: Summary) -> list[np.ndarray]:
         """The results that `output_tensor_infos` describes."""
+
+    @abc.abstractmethod
+    def describe(self, results: list[np.ndarray]) -> dict[str, Any]:
+        """What `finish` gave, under names that people can read."""
 
     def analyze(self, *tensors: tf.Tensor) -> tuple[tf.Tensor, ...]:
         require_preprocessing_fn()

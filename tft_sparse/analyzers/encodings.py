@@ -1,6 +1,6 @@
 """Lists of ids as positional sparse tensors, with one column for each id."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import tensorflow as tf
@@ -64,6 +64,8 @@ def tfidf(ids: AnyTensor, *, norm: Literal["l2"] | None = "l2") -> tf.SparseTens
 class _InverseFrequencies(Counts):
     """Takes each row's distinct ids and one 0 for each row. Unseen ids use the last result."""
 
+    function = "tfidf"
+
     def output_tensor_infos(self) -> list[tft_analyzers.TensorInfo]:
         return [output(tf.float64, None)]
 
@@ -71,6 +73,9 @@ class _InverseFrequencies(Counts):
         rows_holding = np.zeros(summary["value"].max(initial=0) + 2)
         rows_holding[summary["value"]] = summary["count"]
         return [1 + np.log((1 + rows_holding[0]) / (1 + rows_holding))]
+
+    def describe(self, results: list[np.ndarray]) -> dict[str, Any]:
+        return {"idf": results[0][:-1]}
 
 
 def _size(ids: AnyTensor, rows: Rows) -> tf.Tensor:

@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -33,6 +34,8 @@ def length_quantile(x: AnyTensor, q: float) -> tf.Tensor:
 
 @dataclasses.dataclass(frozen=True)
 class _MaxLength(Summarizer):
+    function = "max_length"
+
     def output_tensor_infos(self) -> list[tft_analyzers.TensorInfo]:
         return [output(tf.int64)]
 
@@ -49,10 +52,14 @@ class _MaxLength(Summarizer):
     def finish(self, summary: Summary) -> list[np.ndarray]:
         return [summary["width"].reshape(())]
 
+    def describe(self, results: list[np.ndarray]) -> dict[str, Any]:
+        return {"length": results[0]}
+
 
 @dataclasses.dataclass(frozen=True)
 class _LengthQuantile(Counts):
     q: Fraction
+    function = "length_quantile"
 
     def output_tensor_infos(self) -> list[tft_analyzers.TensorInfo]:
         return [output(tf.int64)]
@@ -63,3 +70,6 @@ class _LengthQuantile(Counts):
             return [np.zeros((), np.int64)]
         place = np.searchsorted(rows_held, math.ceil(self.q * int(rows_held[-1])))
         return [np.asarray(summary["value"][place])]
+
+    def describe(self, results: list[np.ndarray]) -> dict[str, Any]:
+        return {"q": float(self.q), "length": results[0]}

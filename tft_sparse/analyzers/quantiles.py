@@ -5,6 +5,7 @@ import math
 import numbers
 import sys
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -58,6 +59,7 @@ def bucketize(x: AnyTensor, num_buckets: int) -> AnyTensor:
 @dataclasses.dataclass(frozen=True)
 class _Quantile(Histogram):
     q: Fraction
+    function = "quantile"
 
     def output_tensor_infos(self) -> list[tft_analyzers.TensorInfo]:
         return [output(tf.int64 if self.dtype == "int64" else tf.float64)]
@@ -67,12 +69,16 @@ class _Quantile(Histogram):
         value = ranking.value(self.q * ranking.last_rank)
         return [np.array(round(value) if self.dtype == "int64" else float(value))]
 
+    def describe(self, results: list[np.ndarray]) -> dict[str, Any]:
+        return {"q": float(self.q), "quantile": results[0]}
+
 
 @dataclasses.dataclass(frozen=True)
 class _Edges(Histogram):
     """Gives the least value that each bucket takes."""
 
     num_buckets: int
+    function = "bucketize"
 
     def output_tensor_infos(self) -> list[tft_analyzers.TensorInfo]:
         return [output(tf.int64 if self.dtype == "int64" else tf.float64, self.num_buckets)]
@@ -89,6 +95,9 @@ class _Edges(Histogram):
             stays_below = value == least or ranking.middle_rank(rank) < rank
             edges.append(self._edge(value, stays_below))
         return [np.array(edges)]
+
+    def describe(self, results: list[np.ndarray]) -> dict[str, Any]:
+        return {"edges": results[0][1:]}
 
     def _edge(self, value: Fraction, stays_below: bool) -> float:
         if self.dtype == "int64":

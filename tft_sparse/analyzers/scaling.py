@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+from typing import Any, ClassVar
 
 import numpy as np
 import tensorflow as tf
@@ -15,6 +16,8 @@ from tft_sparse.upstream import tft_analyzers
 
 # An int64 without these low bits fits a float64 exactly.
 _LOW_BITS = 2**11 - 1
+# This factor gives 0 in float32, and unlike 0 itself does not turn infinity into NaN.
+_NO_SPREAD = np.finfo(np.float64).tiny
 
 
 @public
@@ -41,6 +44,8 @@ class _Scaler(Moments):
     """Gives a centre, as the sum of two floats, and a factor: for the column, then for each key."""
 
     keyed: bool = False
+    terms: ClassVar[tuple[str, str]]
+    """What the centre and the spread are called."""
 
     @abc.abstractmethod
     def centres_and_spreads(self, summary: Summary) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -57,14 +62,21 @@ class _Scaler(Moments):
         centres = numerators / denominators
         tops, bottoms = _as_ratios(centres)
         remainders = (numerators * bottoms - tops * denominators) / (denominators * bottoms)
-        # This factor gives 0 in float32, and unlike 0 itself does not turn infinity into NaN.
-        factors = np.full(len(spreads), np.finfo(np.float64).tiny)
+        factors = np.full(len(spreads), _NO_SPREAD)
         np.divide(1, spreads, out=factors, where=spreads > 0)
         table = np.stack([centres, remainders, factors], axis=1).astype(np.float64)
         return [table, summary["key"]] if self.keyed else [table[0]]
 
+    def describe(self, results: list[np.ndarray]) -> dict[str, Any]:
+        centre, remainder, factor = np.reshape(results[0], (-1, 3))[0]
+        spread = 0.0 if factor == _NO_SPREAD else 1 / factor
+        summary = dict(zip(self.terms, (centre + remainder, spread), strict=True))
+        return summary | ({"keys": len(results[1]) - 1} if self.keyed else {})
+
 
 class _ZScore(_Scaler):
+    function, terms = "scale_to_z_score", ("mean", "deviation")
+
     def centres_and_spreads(self, summary: Summary) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return *self.mean(summary), self.deviation(summary)
 
@@ -72,6 +84,7 @@ class _ZScore(_Scaler):
 @dataclasses.dataclass(frozen=True)
 class _MinMax(_Scaler):
     with_sums: bool = False
+    function, terms = "scale_to_0_1", ("min", "range")
 
     def centres_and_spreads(self, summary: Summary) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         low, high = summary["min"].astype(object), summary["max"].astype(object)

@@ -1,7 +1,7 @@
 """The count, mean, variance and range of a column."""
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -46,6 +46,8 @@ def statistics(x: AnyTensor) -> Statistics:
 class _Statistics(Moments):
     """Each output costs Beam transforms, so the floats travel as bits in one int64 vector."""
 
+    function = "statistics"
+
     def output_tensor_infos(self) -> list[tft_analyzers.TensorInfo]:
         return [output(tf.int64, 5)]
 
@@ -57,3 +59,8 @@ class _Statistics(Moments):
             extremes = extremes.astype(np.float64)
         parts = [whole["count"], mean, self.deviation(whole) ** 2, extremes]
         return [np.concatenate([part.view(np.int64) for part in parts])]
+
+    def describe(self, results: list[np.ndarray]) -> dict[str, Any]:
+        ints, floats = results[0], results[0].view(np.float64)
+        fields = ints[0], *floats[1:3], *(ints if self.dtype == "int64" else floats)[3:]
+        return dict(zip(Statistics.__annotations__, fields, strict=True))

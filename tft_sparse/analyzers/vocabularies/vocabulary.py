@@ -9,14 +9,13 @@ import tensorflow as tf
 
 from tft_sparse.analyzers.arguments import as_tokens
 from tft_sparse.analyzers.combining import require_preprocessing_fn
-from tft_sparse.analyzers.vocabularies import assets, vocabulary_counts
-from tft_sparse.analyzers.vocabularies.vocabulary_counts import VocabularySpec
+from tft_sparse.analyzers.vocabularies import assets, beam_steps
 from tft_sparse.analyzers.vocabularies.vocabulary_lookup import VocabularySource, look_up, source_of
+from tft_sparse.analyzers.vocabularies.vocabulary_spec import VocabularySpec
 from tft_sparse.errors import Error
 from tft_sparse.rows import marks, pairing, rows
 from tft_sparse.rows.checks import public
 from tft_sparse.rows.rows import AnyTensor
-from tft_sparse.upstream import tft_analyzers
 
 _MOST_CHECKED_APART = 8
 """One check for many features keeps the graph small, but ties their outputs together."""
@@ -154,20 +153,18 @@ def _analyze(
     ):
         raise Error(f"`frequency_threshold` is {frequency_threshold!r}, but must be 0 or more.")
     specs = [
-        VocabularySpec(assets.claim_filename(name), top_k, frequency_threshold, len(tensors) == 2)
+        VocabularySpec(
+            assets.claim_filename(name),
+            ("token", "count")[: len(tensors)],
+            tensors[0].dtype == tf.int64,
+            top_k,
+            frequency_threshold,
+        )
         for name, tensors in inputs.items()
     ]
     # A scope made of the names pairs each analyzer with its result in whatever order it is traced.
     with tf.name_scope(assets.short_hash(repr(list(inputs)))):
-        paths = tft_analyzers.file_analyzer(
-            [tensor for tensors in inputs.values() for tensor in tensors],
-            vocabulary_counts.CountTokens(specs),
-            vocabulary_counts.CountsCoder(),
-            vocabulary_counts.WriteVocabularies(specs),
-            len(specs),
-        )
-    results = []
-    for path, (name, tensors) in zip(paths, inputs.items(), strict=True):
-        results.append(VocabularySource(path, name, holds_ints=tensors[0].dtype == tf.int64))
-        marks.of(path).vocabulary = results[-1]
-    return results
+        paths = beam_steps.analyze(specs, [each for some in inputs.values() for each in some])
+    for path, name, spec in zip(paths, inputs, specs, strict=True):
+        marks.of(path).vocabulary = VocabularySource(path, name, spec.holds_ints, spec)
+    return [marks.of(path).vocabulary for path in paths]

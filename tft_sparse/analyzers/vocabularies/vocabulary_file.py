@@ -6,10 +6,12 @@ undo that once, as they load, so looking up a value costs nothing extra.
 
 import base64
 import codecs
+import os
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from tft_sparse.storage import files
 
@@ -49,6 +51,24 @@ def read_tokens(path: str, limit: int | None = None) -> list[bytes]:
 def count_tokens(path: str) -> int:
     """The length of a file that we or `tft.vocabulary` wrote."""
     return files.read(path).count(b"\n")
+
+
+def counts_path(vocabulary_path: str) -> str:
+    """Where, below an output, the counts of the vocabulary with this file are."""
+    return f"fit/counts/{os.path.basename(vocabulary_path)}.parquet"
+
+
+def format_counts(tokens: pa.Array, counts: np.ndarray) -> bytes:
+    """A Parquet file with one row for each id. Padding and the unknown ids have no token."""
+    tokens = pa.chunked_array([pa.nulls(len(counts) - len(tokens), tokens.type), tokens])
+    table, sink = pa.table({"token": tokens, "count": counts}), pa.BufferOutputStream()
+    pq.write_table(table, sink, use_dictionary=False, write_statistics=False)
+    return sink.getvalue().to_pybytes()
+
+
+def parse_counts(content: bytes) -> list[float]:
+    """The count of each id, from 0 on."""
+    return pq.ParquetFile(pa.BufferReader(content)).read(["count"])["count"].to_pylist()
 
 
 def split_lines(content: bytes) -> pa.Array:

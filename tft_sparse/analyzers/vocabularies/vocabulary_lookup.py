@@ -15,6 +15,7 @@ from tft_sparse.analyzers.vocabularies import (
     vocabulary_file,
     vocabulary_table,
 )
+from tft_sparse.analyzers.vocabularies.vocabulary_spec import VocabularySpec, oov_bucket
 from tft_sparse.errors import Error
 from tft_sparse.rows import lineage, marks
 from tft_sparse.rows.ids import IdRange
@@ -32,6 +33,10 @@ class VocabularySource:
     """A file in our form; a symbolic tensor while the analyzer that writes it has yet to run."""
     name: str
     holds_ints: bool = False
+    spec: VocabularySpec | None = None
+    """Set if `tfs.vocabulary` writes the file."""
+    digest: str | None = None
+    """Of a copied file's content, as its name may mean another file in the next trace."""
     loaded: tuple[vocabulary_table.Table, int] | None = None
     """The table and its size, where eager calls share them."""
 
@@ -65,9 +70,11 @@ def look_up(
     found = find_lines([tokens.values for tokens in features], vocabularies)
     first_known = tf.constant(1 + num_oov_buckets, tf.int64)
     for tokens, known, (lines, size) in zip(features, vocabularies, found, strict=True):
+        if known.spec:
+            known.spec.num_oov_buckets = int(num_oov_buckets)
         ids = lines + first_known
         if num_oov_buckets > 1:
-            ids = tf.where(lines < 0, _bucket(tokens.values, num_oov_buckets) + 1, ids)
+            ids = tf.where(lines < 0, oov_bucket(tokens.values, num_oov_buckets) + 1, ids)
         high = size + num_oov_buckets
         id_range = IdRange(known_number(0), known_number(high), known.name, num_oov_buckets)
         results.append(tokens.with_values(ids, id_range).to_tensor())
@@ -85,7 +92,7 @@ def find_lines(
     with tf.name_scope("lookup"):
         found = _find_lines(pairs)
     for (values, known), (lines, _) in zip(pairs, found, strict=True):
-        lineage.declare(lines, f"line in {known.name}", values)
+        lineage.declare(lines, f"line in {known.digest or known.name}", values)
     return found
 
 
@@ -141,7 +148,8 @@ def _from_stock(path: tf.Tensor, stock: tft_analyzers.StockVocabulary) -> Vocabu
 
 def _copy(tokens: Any, name: str) -> VocabularySource:
     content = vocabulary_file.format_tokens(tokens)
-    return VocabularySource(assets.Scratch().write(assets.filename_of_copy(name), content), name)
+    path = assets.Scratch().write(assets.filename_of_copy(name), content)
+    return VocabularySource(path, name, digest=assets.short_hash(content))
 
 
 @functools.lru_cache(maxsize=16)
@@ -165,10 +173,3 @@ def _text(path: Any) -> str:
             "or the path of a vocabulary file."
         )
     return os.fsdecode(path)
-
-
-def _bucket(tokens: tf.Tensor, count: int) -> tf.Tensor:
-    """The same spread of unknown tokens as in Keras's lookup layers."""
-    if tokens.dtype == tf.string:
-        return tf.strings.to_hash_bucket_fast(tokens, count)
-    return tokens % count
