@@ -12,13 +12,13 @@ from tft_sparse.rows import precision
 from tft_sparse.rows.rows import Rows
 
 
-def numeric_values(rows: Rows) -> tf.Tensor:
+def numeric_values(rows: Rows, argument: str = "x") -> tf.Tensor:
     """The checked values as int64, float32 or float64, whichever holds them exactly."""
     dtype = rows.values.dtype
     if not (dtype.is_floating or dtype.is_integer or dtype.is_bool):
         raise Error(
-            f"`x` holds {dtype.name} values, but numbers are needed. "
-            "Parse them with tfs.map_values(tf.strings.to_number, x), or use a vocabulary."
+            f"`{argument}` holds {dtype.name} values, but numbers are needed. "
+            f"Parse them with tfs.map_values(tf.strings.to_number, {argument})."
         )
     return precision.standard(rows.checked_values())
 
@@ -39,6 +39,15 @@ def finite(values: np.ndarray, *parallel: np.ndarray) -> list[np.ndarray]:
     keep = np.isfinite(values)
     vectors = [values, *parallel]
     return vectors if keep.all() else [vector[keep] for vector in vectors]
+
+
+def whole_number(number: Any, argument: str, least: int, most: int) -> int:
+    is_int = isinstance(number, numbers.Integral) and not isinstance(number, bool)
+    if not is_int or not least <= number <= most:
+        raise Error(
+            f"`{argument}` is {number!r}, but must be a Python int from {least} to {most:,}."
+        )
+    return int(number)
 
 
 def share(q: Any) -> Fraction:

@@ -5,34 +5,46 @@ from typing import Any, Literal
 import numpy as np
 import tensorflow as tf
 
+from tft_sparse.analyzers.arguments import numeric_values
 from tft_sparse.analyzers.combining import Summary, output
 from tft_sparse.analyzers.counts import Counts
 from tft_sparse.analyzers.vocabularies.vocabulary import vocabulary_size
 from tft_sparse.errors import Error
-from tft_sparse.rows import marks, positional, precision
-from tft_sparse.rows.checks import public
+from tft_sparse.rows import marks, positional, precision, scalars
+from tft_sparse.rows.checks import after_check, fail_if, public
 from tft_sparse.rows.pairing import pair
 from tft_sparse.rows.rows import AnyTensor, Rows, read
 from tft_sparse.upstream import tft_analyzers
 
 
 @public
-def multi_hot(ids: AnyTensor, *, weights: AnyTensor | float | None = None) -> tf.SparseTensor:
-    """A float32 `[batch, vocabulary_size]` with 1 in the column of each id that a row holds.
+def multi_hot(
+    ids: AnyTensor, *, size: int | tf.Tensor | None = None, weights: AnyTensor | float | None = None
+) -> tf.SparseTensor:
+    """Gives each id a column, and marks the ids that each row holds.
 
-    With `weights`, one for each row or each id, a column holds the sum of its id's weights.
-    Unknown tokens land in the unknown column, and padding is ignored.
+    Args:
+        ids: The ids of one vocabulary, or of `bucketize`, `hash` or `cross`. Unknown tokens land
+            in the unknown column, and padding is ignored.
+        size: For ready-made ids, which go from 0 to `size - 1` and are all real: how many there
+            are. An id outside that range is an error.
+        weights: One for the row or one for each id. A column then holds the sum of its id's
+            weights in place of 1, so `weights=1` counts.
+
+    Returns:
+        A float `SparseTensor` of shape `[batch, number of ids]`, written with its positions.
+
+    >>> tf.sparse.to_dense(multi_hot([[0, 2], []], size=3)).numpy().tolist()
+    [[1.0, 0.0, 1.0], [0.0, 0.0, 0.0]]
     """
-    rows = read(ids, "ids")
-    size = _size(ids, rows)
-    if weights is None:
-        indices, values = _sum_by_id(rows, binary=True)
-    else:
+    rows, sums = read(ids, "ids"), None
+    width = _size(ids, rows) if size is None else scalars.length(size, "size")[0]
+    if weights is not None:
         rows, weight_rows = pair({"ids": ids, "weights": weights})
-        if weight_rows.values.dtype == tf.string:
-            raise Error("`weights` holds strings, but numbers are needed.")
-        indices, values = _sum_by_id(rows, weights=tf.cast(weight_rows.values, tf.float64))
-    return _positional(indices, values, rows, size)
+        sums = tf.cast(numeric_values(weight_rows, "weights"), tf.float64)
+    if size is not None:
+        rows = _below(width, rows)
+    return _positional(*_sum_by_id(rows, weights=sums, binary=sums is None), rows, width)
 
 
 @public
@@ -82,15 +94,34 @@ def _size(ids: AnyTensor, rows: Rows) -> tf.Tensor:
     if rows.id_range is None:
         raise Error(
             f"`ids` holds {rows.values.dtype.name} values with no known range. "
-            "Pass the result of tfs.compute_and_apply_vocabulary, tfs.apply_vocabulary or "
-            "tfs.bucketize; arithmetic on ids loses their range."
+            "Pass the ids of a tfs vocabulary, tfs.bucketize or tfs.hash; arithmetic on ids loses "
+            "their range. For ready-made ids, tfs.multi_hot takes `size`."
         )
     if rows.id_range.num_oov_buckets is None:
         raise Error(
             "`ids` comes from a stock TFT function, whose real id 0 would be dropped as padding, "
-            "or from several vocabularies. Pass the ids of one tfs vocabulary or of tfs.bucketize."
+            "or from several vocabularies. Pass the ids of one tfs vocabulary; tfs.multi_hot also "
+            "takes any ids with `size`."
         )
     return vocabulary_size(ids)
+
+
+def _below(size: tf.Tensor, rows: Rows) -> Rows:
+    """Ready-made ids, checked. Those of `tfs` functions keep their range, and so their padding."""
+    if not (rows.values.dtype.is_integer or rows.values.dtype.is_bool):
+        raise Error(
+            f"`ids` holds {rows.values.dtype.name} values, but ids are integers. Read whole "
+            "numbers with --type COLUMN=int64, and give strings ids with a vocabulary."
+        )
+    values = tf.cast(rows.values, tf.int64)
+    check = fail_if(
+        (values < 0) | (values >= size),
+        "row {} has the id {}, but `size` is {}, so ids go from 0 to one less. Pass a larger "
+        "`size`, or drop such ids with tfs.boolean_mask.",
+        lambda first: [rows.row_of(first), tf.gather(values, first), size],
+    )
+    is_ours = rows.id_range and rows.id_range.zero_is_padding
+    return rows.with_values(after_check(check, values), rows.id_range if is_ours else None)
 
 
 def _sum_by_id(
@@ -105,6 +136,8 @@ def _sum_by_id(
         weights=tf.zeros([0]) if weights is None else weights,
         binary_output=binary,
     )
+    if rows.id_range is None:
+        return indices, sums
     real = tf.reshape(tf.where(indices[:, 1] > 0), [-1])
     return tf.gather(indices, real), tf.gather(sums, real)
 

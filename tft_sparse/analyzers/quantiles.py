@@ -1,22 +1,24 @@
 """Quantiles of a column, and buckets that hold equal shares of it."""
 
 import dataclasses
+import itertools
 import math
 import numbers
+import reprlib
 import sys
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tft_sparse.analyzers.arguments import numeric_values, share
+from tft_sparse.analyzers.arguments import numeric_values, share, whole_number
 from tft_sparse.analyzers.combining import Summary, output
 from tft_sparse.analyzers.histogram import MAX_BINS, Histogram, Ranking
 from tft_sparse.errors import Error
-from tft_sparse.rows import precision
+from tft_sparse.rows import ids, precision
 from tft_sparse.rows.checks import public
-from tft_sparse.rows.ids import IdRange
 from tft_sparse.rows.rows import AnyTensor, read
 from tft_sparse.upstream import tft_analyzers
 
@@ -35,25 +37,64 @@ def quantile(x: AnyTensor, q: float) -> tf.Tensor:
 
 
 @public
-def bucketize(x: AnyTensor, num_buckets: int) -> AnyTensor:
-    """Ids from 1 to `num_buckets`, each for an equal share of the column. NaN gets 0.
+def bucketize(
+    x: AnyTensor, edges: Sequence[float] | int | None = None, *, num_buckets: int | None = None
+) -> AnyTensor:
+    """Replaces each number by the id of its bucket, between given or learned edges.
 
-    Equal values share a bucket, so ties can leave others empty.
+    Args:
+        x: A feature of numbers.
+        edges: The least value of each bucket but the first, as a rising Python list, which needs
+            no pass over the data. An int in its place is `num_buckets`.
+        num_buckets: Learns this many buckets, at most 65,536, that hold equal shares of the
+            values. Equal values share a bucket, so ties can leave others empty.
+
+    Returns:
+        Ids from 1 on, in the rows of `x`. NaN gets 0, the padding id.
+
+    >>> bucketize([[0, 5, 9]], [5, 8]).to_list()
+    [[1, 2, 3]]
+    >>> import tft_sparse as tfs
+    >>> rows = [{"x": [1.0, 2.0]}, {"x": [float("nan"), 30.0, 400.0]}]
+    >>> tfs.testing.transform(lambda inputs: {"id": bucketize(inputs["x"], 2)}, rows)
+    [{'id': [1, 1]}, {'id': [0, 2, 2]}]
     """
-    is_int = isinstance(num_buckets, numbers.Integral) and not isinstance(num_buckets, bool)
-    if not is_int or not 1 <= num_buckets <= MAX_BINS:
-        raise Error(
-            f"`num_buckets` is {num_buckets!r}, but must be a Python int from 1 to {MAX_BINS:,}."
-        )
+    if (edges is None) == (num_buckets is None):
+        raise Error("give either a list of `edges` or `num_buckets`.")
     rows = read(x, nested=True)
     values = numeric_values(rows)
-    (edges,) = _Edges(values.dtype.name, int(num_buckets)).analyze(values)
-    ids = tf.searchsorted(edges, tf.cast(values, edges.dtype), side="right", out_type=tf.int64)
-    with tf.init_scope():  # Eager bounds make the shapes that follow from them static.
-        padding, last = tf.constant(0, tf.int64), tf.constant(num_buckets, tf.int64)
+    if edges is None or isinstance(edges, numbers.Number):
+        count = whole_number(num_buckets if edges is None else edges, "num_buckets", 1, MAX_BINS)
+        (starts,) = _Edges(values.dtype.name, count).analyze(values)
+    else:
+        edges = _rising(edges)
+        count, starts = len(edges) + 1, _starts(edges, values.dtype, rows.float_type)
+        values = precision.comparable(values, rows.float_type)
+    found = tf.searchsorted(starts, tf.cast(values, starts.dtype), side="right", out_type=tf.int64)
     if values.dtype.is_floating:
-        ids = tf.where(tf.math.is_nan(values), padding, ids)
-    return rows.with_values(ids, IdRange(padding, last, num_oov_buckets=0)).to_tensor()
+        found = tf.where(tf.math.is_nan(values), tf.constant(0, tf.int64), found)
+    return rows.with_values(found, ids.known_range(count, num_oov_buckets=0)).to_tensor()
+
+
+def _rising(edges: Any) -> list[float]:
+    if isinstance(edges, Sequence | np.ndarray) and not isinstance(edges, str | bytes):
+        given = [edge.item() if isinstance(edge, np.generic) else edge for edge in edges]
+        are_numbers = all(isinstance(edge, int | float) and math.isfinite(edge) for edge in given)
+        if are_numbers and all(low < high for low, high in itertools.pairwise(given)):
+            return given
+    raise Error(
+        f"`edges` is {reprlib.repr(edges)}, but must be a Python list of finite numbers, each "
+        "greater than the one before."
+    )
+
+
+def _starts(edges: list[float], dtype: tf.DType, float_type: tf.DType) -> tf.Tensor:
+    """The least value that each bucket takes, in a type that compares exactly with the values."""
+    if dtype == tf.int64:
+        starts = [max(math.ceil(edge), dtype.min) for edge in edges if edge <= dtype.max]
+        return tf.constant([dtype.min, *starts], dtype)
+    # The edge 0.7 takes the float32 0.7, which is a little less.
+    return precision.comparable(tf.constant([-math.inf, *edges], tf.float64), float_type)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -34,6 +34,20 @@ EMPTY_VOCABULARY_TOKEN = analyzers.get_empy_vocabulary_dummy_value(tf.string)[1]
 _ASSETS = annotators._ASSET_KEY_COLLECTION, annotators._ASSET_FILENAME_COLLECTION
 
 
+class FileResource(tf.saved_model.experimental.TrackableResource):
+    """A resource that a SavedModel fills from a file as it loads. TFT tracks it as a table."""
+
+    def __init__(self, file: tf.saved_model.Asset) -> None:
+        super().__init__()
+        self.file = self._track_trackable(file, "file")
+
+    def _create_resource(self) -> tf.Tensor:
+        return self.create()
+
+    def _initialize(self) -> tf.Operation | None:
+        return self.fill()
+
+
 def is_tracing() -> bool:
     """Whether TFT, or our job, is tracing a preprocessing_fn as a tf.function."""
     try:

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tft_sparse.analyzers.arguments import as_tokens
 from tft_sparse.analyzers.combining import require_preprocessing_fn
-from tft_sparse.analyzers.vocabularies import assets, beam_steps
+from tft_sparse.analyzers.vocabularies import assets, beam_steps, kept_ids
 from tft_sparse.analyzers.vocabularies.vocabulary_lookup import VocabularySource, look_up, source_of
 from tft_sparse.analyzers.vocabularies.vocabulary_spec import VocabularySpec
 from tft_sparse.errors import Error
@@ -159,6 +159,7 @@ def _analyze(
             tensors[0].dtype == tf.int64,
             top_k,
             frequency_threshold,
+            kept_ids.earlier_vocabulary(name),
         )
         for name, tensors in inputs.items()
     ]
@@ -166,5 +167,6 @@ def _analyze(
     with tf.name_scope(assets.short_hash(repr(list(inputs)))):
         paths = beam_steps.analyze(specs, [each for some in inputs.values() for each in some])
     for path, name, spec in zip(paths, inputs, specs, strict=True):
-        marks.of(path).vocabulary = VocabularySource(path, name, spec.holds_ints, spec)
+        holds_ints = spec.holds_ints and (spec.earlier is None or spec.earlier.holds_ints)
+        marks.of(path).vocabulary = VocabularySource(path, name, holds_ints, spec)
     return [marks.of(path).vocabulary for path in paths]

@@ -49,7 +49,7 @@ def source_of(vocabulary: Any, store_frequency: bool | None) -> VocabularySource
         return _from_stock(vocabulary, stock)
     if tft_analyzers.is_pending(vocabulary):  # The file of an analyzer of the user's own.
         return VocabularySource(vocabulary, vocabulary.name)
-    path = _text(vocabulary)
+    path = path_text(vocabulary)
     if (entry := files.stat(path)) is None:
         raise Error(f"`vocabulary` names the file {path}, which does not exist.")
     if tf.executing_eagerly():
@@ -71,12 +71,12 @@ def look_up(
     first_known = tf.constant(1 + num_oov_buckets, tf.int64)
     for tokens, known, (lines, size) in zip(features, vocabularies, found, strict=True):
         if known.spec:
-            known.spec.num_oov_buckets = int(num_oov_buckets)
+            known.spec.apply_with(int(num_oov_buckets))
         ids = lines + first_known
         if num_oov_buckets > 1:
             ids = tf.where(lines < 0, oov_bucket(tokens.values, num_oov_buckets) + 1, ids)
         high = size + num_oov_buckets
-        id_range = IdRange(known_number(0), known_number(high), known.name, num_oov_buckets)
+        id_range = IdRange(_known(0), _known(high), known.name, num_oov_buckets)
         results.append(tokens.with_values(ids, id_range).to_tensor())
         if not tf.executing_eagerly():
             tf.compat.v1.add_to_collection(APPLIED, (known.name, num_oov_buckets))
@@ -105,9 +105,9 @@ def _find_lines(
     if tf.is_symbolic_tensor(first.path):
         if not tf.compat.v1.executing_eagerly_outside_functions():
             return [_in_session(*pair) for pair in pairs]
-        size = zero_after(first.path)
+        size = _zero_after(first.path)
         return [(tf.fill(tf.shape(tokens), size - 1), size) for tokens, _ in pairs]
-    paths = [_text(known.path) for _, known in pairs]
+    paths = [path_text(known.path) for _, known in pairs]
     ints = all(known.holds_ints and tokens.dtype == tf.int64 for tokens, known in pairs)
     table, file_numbers = vocabulary_table.table_for(paths, ints)
     return [
@@ -116,12 +116,12 @@ def _find_lines(
     ]
 
 
-def zero_after(path: tf.Tensor) -> tf.Tensor:
+def _zero_after(path: tf.Tensor) -> tf.Tensor:
     """A 0 that depends on a pending analyzer, which makes analyzers downstream wait for it."""
     return tf.minimum(tf.cast(tf.strings.length(path), tf.int64), 0)
 
 
-def known_number(number: tf.Tensor | int) -> tf.Tensor:
+def _known(number: tf.Tensor | int) -> tf.Tensor:
     """An eager tensor where possible, so that shapes made from it are static."""
     if tf.is_tensor(number):
         return number
@@ -138,7 +138,7 @@ def _in_session(tokens: tf.Tensor, known: VocabularySource) -> tuple[tf.Tensor, 
 def _from_stock(path: tf.Tensor, stock: tft_analyzers.StockVocabulary) -> VocabularySource:
     name = f"{stock.vocab_filename}.tokens"
     if not tf.is_symbolic_tensor(path):
-        tokens = existing_files.tokens_of(_text(path), stock.store_frequency, from_stock=True)
+        tokens = existing_files.tokens_of(path_text(path), stock.store_frequency, from_stock=True)
         return _copy(tokens, name)
     is_plain = stock.file_format == "text" and not stock.store_frequency
     if not is_plain and not tf.compat.v1.executing_eagerly_outside_functions():
@@ -161,7 +161,7 @@ def _load_once(entry: files.Entry, store_frequency: bool | None) -> VocabularySo
     return VocabularySource(entry.path, entry.path, loaded=(table, len(tokens)))
 
 
-def _text(path: Any) -> str:
+def path_text(path: Any) -> str:
     if tf.is_tensor(path) and (path := tf.get_static_value(path)) is None:
         raise Error(
             "`vocabulary` is a tensor whose value is not known while tracing. Pass the result of "

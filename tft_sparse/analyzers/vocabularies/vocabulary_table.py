@@ -23,10 +23,14 @@ class Table:
 
     def __init__(self, paths: Sequence[str | tf.Tensor], key_dtype: tf.DType, shared: bool) -> None:
         self._shared = shared
+        # An anonymous table is freed with this object, which a graph could outlive.
+        anonymous = tf.executing_eagerly()
         with tf.init_scope():
             self._files = _Files(key_dtype, shared)
             self.add(paths)
-            self._table = tf.lookup.StaticHashTable(self._files, default_value=-1)
+            self._table = tf.lookup.StaticHashTable(
+                self._files, -1, experimental_is_anonymous=anonymous
+            )
 
     def add(self, paths: Sequence[str | tf.Tensor]) -> list[int]:
         """Adds files to a table that is not filled yet, and gives their numbers."""
@@ -59,6 +63,10 @@ def saving() -> Iterator[None]:
         yield
     finally:
         _unfilled.reset(token)
+
+
+def is_saving() -> bool:
+    return _unfilled.get() is not None
 
 
 def table_for(paths: Sequence[str | tf.Tensor], ints: bool) -> tuple[Table, list[int]]:
@@ -98,7 +106,7 @@ class _Files(tft_analyzers.AutoTrackable):
         self._shared_name = f"tft_sparse_{uuid.uuid4().hex}"
 
     def initialize(self, table: tf.lookup.StaticHashTable) -> tf.Operation | None:
-        if tf.executing_eagerly() and _unfilled.get() is not None:
+        if tf.executing_eagerly() and is_saving():
             return None
         contents = tf.stack([tf.io.read_file(path) for path in self.paths])
         marked = tf.equal(tf.strings.substr(contents, 0, len(BYTE_ORDER_MARK)), BYTE_ORDER_MARK)
