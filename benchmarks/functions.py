@@ -1,10 +1,10 @@
 """Each mapper beside the best correct stock spelling, both in `tf.function`, on synthetic lists.
 
-Run `python -m benchmarks.functions [NAME ...]`. A cell is the stock time over ours, so more is
-better; each side's time is its fastest call. The two sides' outputs are compared first.
+Run `python -m benchmarks.functions [NAME ...] [--shape SHAPE]`. A cell is the stock time over
+ours, so more is better; each side's time is its fastest call. Their outputs are compared first.
 
 Stock code reaches a sparse tensor's rows through `RaggedTensor.from_sparse`, which checks for
-gaps. Where working on `.values` alone is right, it does that, with no check at all.
+gaps. Where ours checks anything else, such as an overflow or a repeated position, so does stock.
 """
 
 import argparse
@@ -22,7 +22,12 @@ import tft_sparse as tfs
 ROWS = 16_384
 WIDTH = 32
 COLUMNS = 10_000
-SECONDS_PER_CELL = 0.12
+SECONDS_PER_CELL = 0.1
+SHAPES = ["1 row", "short", "long", "skewed"]
+BUCKETS = 100_000
+TOKENS = {str(number) for number in range(0, 200, 2)}
+
+TABLES: list[tf.lookup.StaticHashTable] = []
 
 Features = dict[str, Any]
 Spelling = Callable[..., Any]
@@ -60,6 +65,18 @@ def features(shape: str, kind: str) -> Features:
         "nested": tf.RaggedTensor.from_row_lengths(
             tf.RaggedTensor.from_row_lengths(np.repeat(ints, 2), np.full(count, 2)), lengths
         ),
+        "few": lists(
+            random.integers(20, size=np.minimum(lengths, 3).sum()).astype("S"),
+            np.minimum(lengths, 3),
+        ),
+        "others": lists(random.permutation(ints)),
+        "times": lists(random.integers(1_600 * 10**12, 1_700 * 10**12, count)),
+        "vectors": tf.RaggedTensor.from_row_lengths(
+            tf.RaggedTensor.from_row_lengths(
+                random.random(count * 4, np.float32), np.full(count, 4)
+            ),
+            lengths,
+        ),
         "gapped": tf.SparseTensor(gapped.indices * [1, 2], ints, gapped.dense_shape * [1, 2]),
     }
 
@@ -80,6 +97,30 @@ def by_ragged(function: Spelling) -> Spelling:
         return sparse(result) if isinstance(given[0], tf.SparseTensor) else result
 
     return spelling
+
+
+def without_gaps(x: Any) -> Any:
+    """`x`, with the assertions of `from_sparse` in the graph and none of its work."""
+    ragged(x)
+    return x
+
+
+def on_values(function: Spelling) -> Spelling:
+    return lambda x: x.with_values(function(without_gaps(x).values))
+
+
+def on_rows(function: Spelling) -> Spelling:
+    """For a function of ragged tensors that gives a vector of new values for the first."""
+    return lambda x, *others: x.with_values(function(*map(ragged, (x, *others))))
+
+
+def row_ids(x: tf.RaggedTensor) -> tf.Tensor:
+    """`value_rowids` builds a mask as wide as the longest row."""
+    return x.with_values(tf.zeros(tf.shape(x.values)[:1], tf.bool)).to_sparse().indices[:, 0]
+
+
+def positions(x: tf.RaggedTensor) -> tf.Tensor:
+    return tf.ragged.range(x.row_lengths()).values
 
 
 def stock_pad(x: tf.RaggedTensor) -> tf.RaggedTensor:
@@ -108,6 +149,7 @@ def stock_reduce(reduce: Spelling) -> Spelling:
 
 
 def stock_fill_missing(x: Any) -> tf.Tensor:
+    tf.debugging.assert_less_equal(ragged(x).row_lengths(), np.int64(1))
     if isinstance(x, tf.SparseTensor):
         column = tf.sparse.to_dense(tf.SparseTensor(x.indices, x.values, [x.dense_shape[0], 1]))
     else:
@@ -126,9 +168,105 @@ def stock_contains(x: Any) -> tf.Tensor:
     return tf.cast(tf.reduce_any(tf.equal(ragged(x), 3), axis=1), tf.int64)
 
 
+def stock_shift(x: tf.RaggedTensor) -> tf.Tensor:
+    return tf.where(positions(x) > 0, tf.roll(x.values, 1, 0), tf.zeros([], x.dtype))
+
+
+def stock_diff(x: tf.RaggedTensor) -> tf.Tensor:
+    before = tf.where(positions(x) > 0, tf.roll(x.values, 1, 0), x.values)
+    gaps = x.values - before
+    tf.debugging.assert_non_negative((x.values ^ before) & (x.values ^ gaps))
+    return gaps
+
+
+def stock_cumsum_of_ints(x: tf.RaggedTensor) -> tf.Tensor:
+    totals = tf.cumsum(tf.pad(x.values, [[1, 0]]))
+    sums = totals[1:] - tf.gather(tf.gather(totals, x.row_starts()), row_ids(x))
+    tf.debugging.assert_non_negative((sums ^ x.values) & (sums ^ (sums - x.values)))
+    return sums
+
+
+def stock_cumsum_of_floats(x: tf.RaggedTensor) -> tf.Tensor:
+    """In float64, with NaN skipped."""
+    nan = tf.math.is_nan(x.values)
+    matrix = x.with_values(tf.cast(tf.where(nan, 0.0, x.values), tf.float64)).to_tensor()
+    sums = tf.RaggedTensor.from_tensor(tf.cumsum(matrix, axis=1), lengths=x.row_lengths())
+    return tf.where(nan, x.values, tf.cast(sums.values, tf.float32))
+
+
+def stock_is_first(x: tf.RaggedTensor) -> tf.Tensor:
+    keys = row_ids(x) * 2**32 + tf.unique(x.values, tf.int64).idx
+    distinct, numbers = tf.unique(keys)
+    places = tf.range(tf.size(keys))
+    firsts = tf.math.unsorted_segment_min(places, numbers, tf.size(distinct))
+    return tf.cast(tf.gather(firsts, numbers) == places, tf.int64)
+
+
+def stock_is_first_in_run(x: tf.RaggedTensor) -> tf.Tensor:
+    return tf.cast((x.values != tf.roll(x.values, 1, 0)) | (positions(x) == 0), tf.int64)
+
+
+def stock_isin(x: tf.RaggedTensor, y: tf.RaggedTensor) -> tf.Tensor:
+    """Every value beside every value of the other row."""
+    candidates = tf.gather(y, row_ids(x))
+    owners = row_ids(candidates)
+    hits = tf.boolean_mask(owners, candidates.values == tf.gather(x.values, owners))
+    size = tf.size(x.values, tf.int64)
+    return tf.math.bincount(hits, minlength=size, dtype=tf.int64, binary_output=True)
+
+
+def stock_in_set(values: tf.Tensor) -> tf.Tensor:
+    with tf.init_scope():
+        entries = tf.lookup.KeyValueTensorInitializer(
+            sorted(TOKENS), np.ones(len(TOKENS), np.int64)
+        )
+        TABLES.append(tf.lookup.StaticHashTable(entries, 0))
+    return TABLES[-1].lookup(values)
+
+
+def stock_value_for_key(keys: tf.RaggedTensor, values: tf.RaggedTensor) -> tf.RaggedTensor:
+    return tf.ragged.boolean_mask(values, keys.with_values(keys.values == "1"))[:, :1]
+
+
+def stock_month(times: tf.Tensor) -> tf.Tensor:
+    day = (times // (86_400 * 10**6) + 719_468) % 146_097
+    year = (day - day // 1_460 + day // 36_524 - day // 146_096) // 365
+    return ((5 * (day - 365 * year - year // 4 + year // 100) + 2) // 153 + 2) % 12 + 1
+
+
+def stock_hash(values: tf.Tensor) -> tf.Tensor:
+    text = values if values.dtype == tf.string else tf.as_string(values)
+    return tf.strings.to_hash_bucket_fast(text, BUCKETS) + 1
+
+
+def stock_cross(x: tf.RaggedTensor, y: tf.RaggedTensor) -> tf.RaggedTensor:
+    tf.debugging.assert_less_equal(x.row_lengths() * y.row_lengths(), np.int64(10**7))
+    crossed = tf.ragged.cross_hashed([x, y], BUCKETS)
+    return crossed.with_values(crossed.values + 1)
+
+
+def stock_pairs(x: tf.RaggedTensor, y: tf.RaggedTensor) -> tf.Tensor:
+    tf.debugging.assert_equal(x.row_splits, y.row_splits)
+    columns = [x.values[:, None], tf.as_string(y.values)[:, None]]
+    return tf.ragged.cross_hashed(columns, BUCKETS).values + 1
+
+
+def stock_ordered(x: tf.SparseTensor) -> tf.SparseTensor:
+    """In row-major order, with no entry outside the shape and no two at one position."""
+    x = tf.sparse.reorder(x)
+    tf.debugging.assert_non_negative(tf.reduce_min(x.indices))
+    tf.debugging.assert_less(tf.reduce_max(x.indices, axis=0), x.dense_shape)
+    flat = x.indices[:, 0] * x.dense_shape[1] + x.indices[:, 1]
+    tf.debugging.assert_less(flat[:-1], flat[1:])
+    return x
+
+
 def stock_coo(op: Spelling, x: tf.SparseTensor, y: tf.SparseTensor) -> tf.SparseTensor:
-    """Each side on the union of positions, which here is also their intersection."""
-    x, y = tf.sparse.reorder(x), tf.sparse.reorder(y)
+    """Each side on the union of positions, which here is also their intersection.
+
+    `tf.sparse.add` alone would drop an entry whose sum is NaN.
+    """
+    x, y = stock_ordered(x), stock_ordered(y)
     left = tf.sparse.add(x, y.with_values(tf.zeros_like(y.values)))
     right = tf.sparse.add(y, x.with_values(tf.zeros_like(x.values)))
     return left.with_values(op(left.values, right.values))
@@ -136,7 +274,7 @@ def stock_coo(op: Spelling, x: tf.SparseTensor, y: tf.SparseTensor) -> tf.Sparse
 
 def stock_to_lists(x: tf.SparseTensor) -> tf.SparseTensor:
     """The list of each row's columns."""
-    x = tf.sparse.reorder(x)
+    x = stock_ordered(x)
     return tft.sparse_tensor_left_align(x.with_values(x.indices[:, 1]))
 
 
@@ -145,12 +283,13 @@ def places(x: tf.SparseTensor) -> tf.SparseTensor:
 
 
 def stock_from_lists(columns: tf.SparseTensor, values: tf.SparseTensor) -> tf.SparseTensor:
+    without_gaps(values)
     indices = tf.stack([values.indices[:, 0], columns.values], axis=1)
     return stock_annotate(tf.SparseTensor(indices, values.values, values.dense_shape))
 
 
 def stock_annotate(x: tf.SparseTensor) -> tf.SparseTensor:
-    x = tf.sparse.reorder(tf.SparseTensor(x.indices, x.values, [x.dense_shape[0], COLUMNS]))
+    x = stock_ordered(tf.SparseTensor(x.indices, x.values, [x.dense_shape[0], COLUMNS]))
     tft.experimental.annotate_sparse_output_shape(x, [COLUMNS])
     return x
 
@@ -199,7 +338,7 @@ CASES: dict[str, tuple[str, Spelling, Spelling]] = {
     "map_values": (
         "x",
         lambda x: tfs.map_values(tf.math.log1p, x),
-        lambda x: x.with_values(tf.math.log1p(x.values)),
+        on_values(tf.math.log1p),
     ),
     "boolean_mask": ("x flags", tfs.boolean_mask, by_ragged(tf.ragged.boolean_mask)),
     "concat": ("x y", lambda *both: tfs.concat(both), by_ragged(lambda *both: tf.concat(both, 1))),
@@ -226,7 +365,49 @@ CASES: dict[str, tuple[str, Spelling, Spelling]] = {
         by_ragged(lambda x: tf.strings.ngrams(x, [1, 2])),
     ),
     "flatten": ("nested", tfs.flatten, lambda x: x.merge_dims(1, 2)),
-    "coo.add": ("x y", tfs.coo.add, lambda *both: tf.sparse.add(*map(tf.sparse.reorder, both))),
+    "slice": ("x", lambda x: tfs.slice(x, 1, -1), by_ragged(lambda x: x[:, 1:-1])),
+    "reverse": ("x", tfs.reverse, on_rows(lambda x: x[:, ::-1].values)),
+    "shift": ("x", lambda x: tfs.shift(x, 1, value=0), on_rows(stock_shift)),
+    "diff": ("times", tfs.diff, on_rows(stock_diff)),
+    "cumsum, ints": ("ints", tfs.cumsum, on_rows(stock_cumsum_of_ints)),
+    "cumsum, floats": ("x", tfs.cumsum, on_rows(stock_cumsum_of_floats)),
+    "positions": ("x", tfs.positions, on_rows(positions)),
+    "is_first": ("tokens", tfs.is_first, on_rows(stock_is_first)),
+    "is_first(consecutive=)": (
+        "tokens",
+        lambda x: tfs.is_first(x, consecutive=True),
+        on_rows(stock_is_first_in_run),
+    ),
+    "isin": ("ints others", tfs.isin, on_rows(stock_isin)),
+    "isin, a set": ("tokens", lambda x: tfs.isin(x, TOKENS), on_values(stock_in_set)),
+    "value_for_key": (
+        "tokens x",
+        lambda keys, values: tfs.value_for_key(keys, values, "1"),
+        by_ragged(stock_value_for_key),
+    ),
+    "time_part, hour": (
+        "times",
+        lambda x: tfs.time_part(x, "hour"),
+        on_values(lambda times: times // (3_600 * 10**6) % 24),
+    ),
+    "time_part, month": ("times", lambda x: tfs.time_part(x, "month"), on_values(stock_month)),
+    "hash, strings": ("tokens", lambda x: tfs.hash(x, BUCKETS), on_values(stock_hash)),
+    "hash, ints": ("ints", lambda x: tfs.hash(x, BUCKETS), on_values(stock_hash)),
+    "hash, distinct ints": ("times", lambda x: tfs.hash(x, BUCKETS), on_values(stock_hash)),
+    "cross": ("tokens few", lambda *both: tfs.cross(both, BUCKETS), by_ragged(stock_cross)),
+    "cross(pairwise=)": (
+        "tokens ints",
+        lambda *both: tfs.cross(both, BUCKETS, pairwise=True),
+        on_rows(stock_pairs),
+    ),
+    "vectors, truncate": ("vectors", lambda x: tfs.truncate(x, 8), lambda x: x[:, :8]),
+    "vectors, reduce_mean": ("vectors", tfs.reduce_mean, lambda x: tf.reduce_mean(x, axis=1)),
+    "vectors, to_dense": (
+        "vectors",
+        lambda x: tfs.to_dense(x, [WIDTH, 4]),
+        lambda x: x.to_tensor(shape=[None, WIDTH, 4]),
+    ),
+    "coo.add": ("x y", tfs.coo.add, functools.partial(stock_coo, tf.add)),
     "coo.multiply": ("x y", tfs.coo.multiply, functools.partial(stock_coo, tf.multiply)),
     "coo.divide": ("x y", tfs.coo.divide, functools.partial(stock_coo, tf.math.divide_no_nan)),
     "coo.to_lists": ("gapped", lambda x: tfs.coo.to_lists(x)[0][0], stock_to_lists),
@@ -239,7 +420,7 @@ CASES: dict[str, tuple[str, Spelling, Spelling]] = {
 }
 ONE_KIND = {
     "sparse": ("left_align", "to_ragged", "coo.", "from_dense"),
-    "ragged": ("to_sparse", "flatten"),
+    "ragged": ("to_sparse", "flatten", "vectors"),
 }
 ROW_BY_ROW: dict[str, tuple[str, Spelling, Spelling]] = {
     "unique": ("tokens", tfs.unique, tft.deduplicate_tensor_per_row),
@@ -273,7 +454,10 @@ def confirm_equal(ours: Any, stock: Any, *, in_any_order: bool = False) -> None:
     else:
         ours, stock = ragged(ours), ragged(stock)
         np.testing.assert_array_equal(ours.row_splits, stock.row_splits)
-        np.testing.assert_array_equal(ours.values, stock.values)
+        if ours.dtype.is_floating:  # Stock sums in float32.
+            np.testing.assert_allclose(ours.flat_values, stock.flat_values, rtol=1e-4)
+        else:
+            np.testing.assert_array_equal(ours.flat_values, stock.flat_values)
 
 
 def fastest(sides: list[Callable[..., Any]], given: list[Any]) -> list[float]:
@@ -305,8 +489,9 @@ def race(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="the start of each name to time; all by default")
-    wanted = tuple(parser.parse_args().names) or ("",)
-    shapes = ["1 row", "short", "long", "skewed"]
+    parser.add_argument("--shape", action="append", choices=SHAPES, help="all by default")
+    options = parser.parse_args()
+    wanted, shapes = tuple(options.names) or ("",), options.shape or SHAPES
     columns = [f"{kind}, {shape}" for kind in ONE_KIND for shape in shapes]
     print(f"Stock time over ours. {ROWS:,} rows of mean length 2 (short), 20 (long) or Zipf.\n")
     print(f"| Function | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
@@ -319,10 +504,11 @@ def main() -> None:
                 cells += [f"{stock / ours:.2f}x" for ours, stock in race(CASES[name], shapes, kind)]
         print(f"| `{name}` | {' | '.join(cells)} |", flush=True)
 
-    print(
-        "\n| 8,192 rows of mean length 20 | Ours, ms | Stock TFT, ms | Ratio |\n|---|---|---|---|"
-    )
-    for name in (name for name in ROW_BY_ROW if name.startswith(wanted)):
+    if names := [name for name in ROW_BY_ROW if name.startswith(wanted)]:
+        print(
+            f"\n| 8,192 rows of mean length 20 | Ours, ms | Stock TFT, ms | Ratio |\n{'|---' * 4}|"
+        )
+    for name in names:
         # tft.bag_of_words orders a row's n-grams by position, and we by size.
         ((ours, stock),) = race(
             ROW_BY_ROW[name], ["8,192 rows"], "sparse", in_any_order="ngrams" in name
