@@ -251,6 +251,18 @@ def stock_pairs(x: tf.RaggedTensor, y: tf.RaggedTensor) -> tf.Tensor:
     return tf.ragged.cross_hashed(columns, BUCKETS).values + 1
 
 
+def stock_mean_vector(x: tf.RaggedTensor) -> tf.RaggedTensor:
+    """With NaN skipped, and vectors of one width in each row."""
+    widths = x.values.row_lengths()
+    tf.debugging.assert_equal(
+        widths, tf.gather(tf.reduce_max(x.with_values(widths), 1), row_ids(x))
+    )
+    real = ~tf.math.is_nan(x.flat_values)
+    sums = tf.reduce_sum(x.with_flat_values(tf.where(real, x.flat_values, 0.0)), axis=1)
+    counts = tf.reduce_sum(x.with_flat_values(tf.cast(real, tf.float32)), axis=1)
+    return sums.with_values(tf.math.divide_no_nan(sums.values, counts.values))
+
+
 def stock_ordered(x: tf.SparseTensor) -> tf.SparseTensor:
     """In row-major order, with no entry outside the shape and no two at one position."""
     x = tf.sparse.reorder(x)
@@ -401,7 +413,7 @@ CASES: dict[str, tuple[str, Spelling, Spelling]] = {
         on_rows(stock_pairs),
     ),
     "vectors, truncate": ("vectors", lambda x: tfs.truncate(x, 8), lambda x: x[:, :8]),
-    "vectors, reduce_mean": ("vectors", tfs.reduce_mean, lambda x: tf.reduce_mean(x, axis=1)),
+    "vectors, reduce_mean": ("vectors", tfs.reduce_mean, stock_mean_vector),
     "vectors, to_dense": (
         "vectors",
         lambda x: tfs.to_dense(x, [WIDTH, 4]),

@@ -1,5 +1,8 @@
 """Every mapper against the same computation on plain Python lists."""
 
+import itertools
+import random
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -128,6 +131,16 @@ def test_every_day_of_four_centuries_has_its_date():
 def test_concat(mode):
     mapper = mode(lambda x, y: tfs.concat([x, y, x]))
     check_two(mapper, lambda x, y: x + y + x, pairable, [tf.string])
+
+
+def test_sums_and_searches_in_rows_of_very_different_lengths():
+    source = random.Random(0)
+    lengths = [40_000, 2, *[0, 1] * 9_000, 3_000, 300, 20, 0]
+    x = [[source.uniform(-1e8, 1e8) for _ in range(length)] for length in lengths]
+    assert lists(tfs.cumsum(ragged(x, tf.float64))) == [[*itertools.accumulate(r)] for r in x]
+    x, y = ([source.choices(range(2 * n + 1), k=n) for n in lengths] for _ in range(2))
+    expected = [[int(v in known) for v in row] for row, known in zip(x, map(set, y), strict=True)]
+    assert lists(tfs.isin(ragged(x), ragged(y))) == expected
 
 
 def test_sort_is_stable_in_rows_of_very_different_lengths():

@@ -162,11 +162,15 @@ def _halves(x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
 
 def _without_overflow(operation: Operation, x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
     result = operation(x, y)
-    # A result that wrapped around is at least 2**64 away from a rough one in floats.
-    rough = operation(tf.cast(x, tf.float32), tf.cast(y, tf.float32))
-    check = fail_if(
-        tf.abs(rough - tf.cast(result, tf.float32)) > 2.0**62,
-        "a result of about {} is too large for int64. Make `x` or `y` a float first.",
-        lambda first: [tf.as_string(tf.gather(rough, first), scientific=True, precision=2)],
-    )
-    return after_check(check, result)
+    if operation is tf.multiply:
+        # A product that wrapped around is at least 2**64 away from a rough one in floats.
+        rough = tf.cast(x, tf.float32) * tf.cast(y, tf.float32)
+        wrapped = (
+            tf.reduce_max(tf.abs(rough - tf.cast(result, tf.float32)), keepdims=True) > 2.0**62
+        )
+    else:
+        # A sum wrapped around if its sign differs from that of both terms.
+        total, first = (result, x) if operation is tf.add else (x, result)
+        wrapped = tf.reduce_min((total ^ first) & (total ^ y), keepdims=True) < 0
+    message = "a result is too large for int64. Make the ints floats with tfs.multiply(x, 1.0)."
+    return after_check(fail_if(wrapped, message), result)

@@ -105,9 +105,7 @@ def _of_text(function: Callable[[tf.Tensor], tf.Tensor], lists: Rows, argument: 
             f"`{argument}` holds floats, but only strings and ints are hashed. Group numbers with "
             "tfs.bucketize; if they are ids, read the column with --type COLUMN=int64."
         )
-    # Printing an int costs several times what finding it again does.
-    distinct, places = tf.unique(tf.cast(values, tf.int64))
-    return tf.gather(function(tf.as_string(distinct)), places)
+    return function(tf.as_string(tf.cast(values, tf.int64)))
 
 
 def _fingerprints(text: tf.Tensor) -> tf.Tensor:

@@ -11,9 +11,11 @@ from tft_sparse.errors import Error
 from tft_sparse.mappers import moves
 from tft_sparse.rows import pairing, precision, rows, scalars
 from tft_sparse.rows.checks import public
-from tft_sparse.rows.partitions import Partition, places_of
+from tft_sparse.rows.partitions import Partition, places_of, range_lists
 from tft_sparse.rows.rows import AnyTensor, Rows
 from tft_sparse.rows.scalars import Scalar
+
+_MOST_COMPARED = 48
 
 
 @public
@@ -30,7 +32,7 @@ def unique(x: AnyTensor) -> AnyTensor:
     [[b'b', b'a'], []]
     """
     lists = rows.read(x)
-    chosen = _first_places(_numbered(_keys(lists), lists.partition.row_ids))
+    chosen = _first_places(_numbered(_codes(_keys(lists)), lists.partition.row_ids))
     return lists.take(chosen, lists.partition.select(chosen)).to_tensor()
 
 
@@ -53,12 +55,12 @@ def is_first(x: AnyTensor, *, consecutive: bool = False) -> AnyTensor:
     lists = rows.read(x)
     keys = _keys(lists)
     if consecutive:
-        flags = tf.not_equal(keys, tf.roll(keys, 1, 0))
-        firsts = moves.first_places(lists.partition)
+        flags = tf.not_equal(keys, tf.roll(keys, 1, 0)) | tf.equal(lists.partition.positions, 0)
     else:
-        flags = tf.zeros(tf.shape(keys), tf.bool)
-        firsts = _first_places(_numbered(keys, lists.partition.row_ids))
-    return lists.with_values(moves.replaced(flags, firsts, tf.constant(True))).to_tensor()
+        numbers = _numbered(_codes(keys), lists.partition.row_ids)
+        places = tf.range(tf.size(keys, out_type=tf.int64))
+        flags = tf.equal(tf.gather(_first_places(numbers), numbers), places)
+    return lists.with_values(flags).to_tensor()
 
 
 @public
@@ -90,10 +92,10 @@ def isin(x: AnyTensor, values: AnyTensor | Set[Scalar]) -> AnyTensor:
     others = rows.read(values, "values")
     check = pairing.same_batch({"x": lists, "values": others})
     sought, known = _in_one_type({"x": lists, "values": others})
-    row_ids = tf.concat([others.partition.row_ids, lists.partition.row_ids], axis=0)
-    numbers = _numbered(_hashable(tf.concat([known, sought], axis=0)), row_ids)
+    codes = tf.unique(_hashable(tf.concat([known, sought], axis=0))).idx
     size = tf.size(known, out_type=tf.int64) + check
-    found = _unless_nan(sought, numbers[size:] < _count(numbers[:size]))
+    found = _in_row(lists.with_values(codes[size:]), others.with_values(codes[:size]))
+    found = _unless_nan(sought, found)
     return lists.with_values(found).with_kind_of(others).to_tensor()
 
 
@@ -115,7 +117,7 @@ def value_for_key(keys: AnyTensor, values: AnyTensor, key: AnyTensor | Scalar) -
     key_lists, value_lists = pairing.parallel({"keys": keys, "values": values})
     matches = _matches(key_lists, key, "keys", "key")
     by_row = key_lists.partition.select(matches)
-    firsts = tf.gather(matches, moves.first_places(by_row))
+    firsts = tf.gather(matches, tf.gather(by_row.starts, places_of(by_row.lengths)))
     found = value_lists.take(firsts, Partition(lengths=tf.sign(by_row.lengths)))
     return found.with_kind_of(*[] if scalars.is_scalar(key) else [rows.read(key)]).to_tensor()
 
@@ -163,10 +165,41 @@ def _in_set(lists: Rows, members: Set[Scalar]) -> tf.Tensor:
     # Sorted, so that every trace builds the same graph.
     known = tf.constant(sorted(plain, key=repr), fitting[0])
     sought, constants = _in_one_type({"x": lists, "values": lists.with_values(known)})
-    keys, constants = _hashable(sought), _hashable(constants)
-    numbers = tf.unique(tf.concat([constants, keys], axis=0)).idx
-    size = len(plain)
-    return _unless_nan(sought, numbers[size:] < _count(numbers[:size]))
+    keys, ordered = _ordinal(sought), tf.math.top_k(_ordinal(constants), len(plain)).values[::-1]
+    nearest = tf.gather(ordered, tf.searchsorted(ordered[:-1], keys))
+    return _unless_nan(sought, tf.equal(nearest, keys))
+
+
+def _ordinal(values: tf.Tensor) -> tf.Tensor:
+    """Ints to search among, since a lookup table is stateful: for strings, 63-bit fingerprints."""
+    if values.dtype == tf.string:
+        return tf.strings.to_hash_bucket_fast(values, tf.int64.max)
+    return _hashable(values)
+
+
+def _in_row(sought: Rows, known: Rows) -> tf.Tensor:
+    """Whether each code is in the same row of `known`.
+
+    Comparing it with every code there beats hashing in short rows, but is quadratic in long ones.
+    """
+    width = tf.minimum(known.partition.usual_width, _MOST_COMPARED)
+    matrix = moves.to_matrix((known.values, known.partition), width, tf.constant(-1))
+    beside = tf.gather(matrix, sought.partition.row_ids)
+    found = tf.reduce_any(tf.equal(beside, tf.expand_dims(sought.values, 1)), axis=1)
+
+    long = places_of(known.partition.lengths > width)
+    (known_places, known_rows), (places, sought_rows) = (
+        range_lists(tf.gather(each.partition.starts, long), tf.gather(each.partition.ends, long))
+        for each in (known, sought)
+    )
+    numbers = _numbered(
+        tf.concat([tf.gather(known.values, known_places), tf.gather(sought.values, places)], 0),
+        tf.concat([known_rows.row_ids, sought_rows.row_ids], axis=0),
+    )
+    size = known_rows.splits[-1]
+    return tf.tensor_scatter_nd_update(
+        found, places[:, None], numbers[size:] < _count(numbers[:size])
+    )
 
 
 def _unless_nan(values: tf.Tensor, found: tf.Tensor) -> tf.Tensor:
@@ -209,11 +242,14 @@ def _hashable(values: tf.Tensor) -> tf.Tensor:
     return tf.bitcast(values, tf.int32 if values.dtype == tf.float32 else tf.int64)
 
 
-def _numbered(keys: tf.Tensor, row_ids: tf.Tensor) -> tf.Tensor:
-    """A number for each distinct pair of row and key, counted from 0 as they first appear."""
-    if keys.dtype != tf.int32:
-        keys = tf.unique(keys).idx
-    return tf.unique(row_ids * 2**32 + tf.cast(keys, tf.int64), out_idx=tf.int64).idx
+def _codes(keys: tf.Tensor) -> tf.Tensor:
+    """An int32 for each key, the same for equal keys."""
+    return keys if keys.dtype == tf.int32 else tf.unique(keys).idx
+
+
+def _numbered(codes: tf.Tensor, row_ids: tf.Tensor) -> tf.Tensor:
+    """A number for each distinct pair of row and code, counted from 0 as they first appear."""
+    return tf.unique(row_ids * 2**32 + tf.cast(codes, tf.int64), out_idx=tf.int64).idx
 
 
 def _count(numbers: tf.Tensor) -> tf.Tensor:

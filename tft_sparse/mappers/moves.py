@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from tft_sparse.rows import scalars
-from tft_sparse.rows.partitions import Partition, places_of, range_lists
+from tft_sparse.rows.partitions import Partition, range_lists
 from tft_sparse.rows.rows import Rows
 
 Lists = tuple[tf.Tensor, Partition]
@@ -58,14 +58,3 @@ def to_matrix(lists: Lists, width: tf.Tensor, filler: tf.Tensor) -> tf.Tensor:
         row_partition_tensors=list(forms.values()),
         row_partition_types=list(forms),
     )
-
-
-def replaced(values: tf.Tensor, places: tf.Tensor, new: tf.Tensor) -> tf.Tensor:
-    """`values` with those at a few `places` replaced by one `new` value, or by one each."""
-    new = tf.broadcast_to(new, tf.shape(places))
-    return tf.tensor_scatter_nd_update(values, tf.expand_dims(places, 1), new)
-
-
-def first_places(partition: Partition) -> tf.Tensor:
-    """Where each row that is not empty starts."""
-    return tf.gather(partition.starts, places_of(partition.lengths))

@@ -1,18 +1,15 @@
 """Mappers that follow the order of each row, such as a user's events. Lengths do not change."""
 
-import math
-
 import tensorflow as tf
 
 from tft_sparse.mappers import arithmetic, moves
 from tft_sparse.rows import precision, rows, scalars
 from tft_sparse.rows.checks import public
-from tft_sparse.rows.partitions import Partition, places_of, prepend, ranges
-from tft_sparse.rows.rows import AnyTensor
+from tft_sparse.rows.partitions import places_of, prepend, ranges
+from tft_sparse.rows.rows import AnyTensor, Rows
 from tft_sparse.rows.scalars import Scalar
 
-_HEADROOM = 2.0**64
-"""Floats are summed this much smaller, which is exact, so that no sum overflows on the way."""
+_WIDTH_STEP = 32
 
 
 @public
@@ -49,11 +46,12 @@ def shift(x: AnyTensor, n: Scalar, *, value: Scalar) -> AnyTensor:
     """
     lists, filler = rows.read(x).with_filler(value, "value")
     steps, partition = scalars.integer(n, "n"), lists.partition
-    counts = tf.minimum(tf.abs(steps), partition.lengths)
-    starts = tf.where(steps < 0, partition.ends - counts, partition.starts)
-    values = moves.replaced(
-        tf.roll(lists.values, steps, 0), ranges(starts, starts + counts), filler
-    )
+    if isinstance(n, int) and n >= 0:
+        is_open = partition.positions < steps
+    else:  # The position that each value would come from lies outside its row.
+        sources = ranges(-steps, partition.lengths - steps)
+        is_open = (sources < 0) | (ranges(partition.lengths + steps, steps, -1) <= 0)
+    values = tf.where(is_open, filler, tf.roll(lists.values, steps, 0))
     return lists.with_values(values, lists.id_range).to_tensor()
 
 
@@ -94,15 +92,15 @@ def diff(x: AnyTensor, *, first: Scalar = 0) -> AnyTensor:
     [[0, 5, 20], []]
     """
     lists = rows.read(x)
-    values, firsts = rows.numbers(lists.values, "x"), moves.first_places(lists.partition)
+    values, is_start = rows.numbers(lists.values, "x"), tf.equal(lists.partition.positions, 0)
     previous = tf.roll(values, 1, 0)
     if values.dtype.is_integer:  # The step from another row's value must not overflow.
-        previous = moves.replaced(previous, firsts, tf.gather(values, firsts))
+        previous = tf.where(is_start, values, previous)
     gaps = lists.with_values(arithmetic.combine(tf.subtract, values, previous))
+    if values.dtype.is_integer and isinstance(first, int) and first == 0:
+        return gaps.to_tensor()
     gaps, filler = gaps.with_filler(first, "first", may_become_floats=True)
-    values = precision.move(
-        lambda each: moves.replaced(each, firsts, tf.cast(filler, each.dtype)), gaps.values
-    )
+    values = precision.move(lambda x: tf.where(is_start, tf.cast(filler, x.dtype), x), gaps.values)
     return gaps.with_values(values).to_tensor()
 
 
@@ -122,36 +120,35 @@ def cumsum(x: AnyTensor) -> AnyTensor:
     lists = rows.read(x)
     values, partition = rows.numbers(lists.values, "x"), lists.partition
     if values.dtype.is_floating:
-        return lists.with_values(
-            _running_floats(tf.cast(values, tf.float64), partition)
-        ).to_tensor()
+        nan, values = tf.math.is_nan(values), tf.cast(values, tf.float64)
+        terms = lists.with_values(tf.where(nan, tf.zeros([], tf.float64), values))
+        return lists.with_values(tf.where(nan, values, _running_floats(terms))).to_tensor()
     # A sum through the whole batch may wrap around, but the differences within it are exact.
     totals = tf.cumsum(prepend(0, values))
     before = totals[:-1] - tf.gather(tf.gather(totals, partition.starts), partition.row_ids)
     return lists.with_values(arithmetic.combine(tf.add, before, values)).to_tensor()
 
 
-def _running_floats(values: tf.Tensor, partition: Partition) -> tf.Tensor:
+def _running_floats(lists: Rows) -> tf.Tensor:
     """With floats, one sum through the batch would let a row's rounding depend on earlier rows.
 
-    The rows' own sums solve `sums[i] - sums[i - 1] = values[i]`, without the second term at a row's
-    start. That is a tridiagonal system, which TensorFlow solves in one pass.
+    So rows are summed in padded matrices: most in one, and longer ones in a few more, each for
+    lengths up to `_WIDTH_STEP` times the last, so that the padding stays in proportion.
     """
-    zero, size = tf.constant(0, tf.float64), tf.shape(values)
-    odd = places_of(~tf.math.is_finite(values))
-    below = moves.replaced(tf.fill(size, zero - 1), moves.first_places(partition), zero)
-    sums = tf.raw_ops.TridiagonalSolve(
-        diagonals=tf.stack([tf.fill(size, zero), tf.fill(size, zero + 1), below]),
-        rhs=tf.expand_dims(moves.replaced(values * (1 / _HEADROOM), odd, zero), 1),
-        partial_pivoting=False,
-    )
-    sums = tf.reshape(sums, [-1]) * _HEADROOM
-    # The solver would spread NaN and infinity to other rows, so they are added afterwards.
-    odd_values, odd_rows = tf.gather(values, odd), tf.searchsorted(partition.ends, odd, "right")
-    places, terms = [odd], [odd_values]
-    for infinity in (math.inf, -math.inf):
-        starts = tf.where(tf.equal(odd_values, infinity), odd, tf.int64.max)
-        starts = tf.math.unsorted_segment_min(starts, odd_rows, partition.nrows)
-        places.append(ranges(tf.minimum(starts, partition.ends), partition.ends))
-        terms.append(tf.fill(tf.shape(places[-1]), tf.constant(infinity, tf.float64)))
-    return tf.tensor_scatter_nd_add(sums, tf.concat(places, 0)[:, None], tf.concat(terms, 0))
+    partition, zero = lists.partition, tf.zeros([], tf.float64)
+    lengths, limit = partition.lengths, partition.usual_width
+    sums = [tf.cumsum(moves.to_matrix((lists.values, partition), limit, zero), axis=1)]
+    starts, size = tf.range(partition.nrows) * limit, partition.nrows * limit
+    for next_limit in (limit * _WIDTH_STEP, limit * _WIDTH_STEP**2, partition.width):
+        chosen = places_of((lengths > limit) & (lengths <= next_limit))
+        long = moves.windows(
+            lists, tf.gather(partition.starts, chosen), tf.gather(partition.ends, chosen)
+        )
+        count, width = long.partition.nrows, long.partition.width
+        sums.append(tf.cumsum(moves.to_matrix((long.values, long.partition), width, zero), axis=1))
+        starts = tf.tensor_scatter_nd_update(
+            starts, chosen[:, None], size + tf.range(count) * width
+        )
+        limit, size = next_limit, size + count * width
+    cells = tf.concat([tf.reshape(each, [-1]) for each in sums], axis=0)
+    return tf.gather(cells, ranges(starts, starts + lengths))

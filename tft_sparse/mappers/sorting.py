@@ -46,8 +46,7 @@ def _order(keys: tf.Tensor, partition: Partition, descending: bool) -> tf.Tensor
     """
     priorities = _priorities(keys, descending)
     nrows, starts, lengths = partition.nrows, partition.starts, partition.lengths
-    mean_length = tf.size(keys, out_type=tf.int64) // tf.maximum(nrows, 1)
-    width = tf.minimum(partition.width, 3 * mean_length) + 1
+    width = partition.usual_width
     fits = lengths <= width
 
     matrix = moves.to_matrix((priorities, partition), width, tf.constant(_LAST, tf.int64))

@@ -63,7 +63,7 @@ def public(function: Callable[Parameters, Returned]) -> Callable[Parameters, Ret
 
 
 def fail_if(
-    bad: tf.Tensor, message: str, details: Callable[[tf.Tensor], Sequence[tf.Tensor]]
+    bad: tf.Tensor, message: str, details: Callable[[tf.Tensor], Sequence[tf.Tensor]] | None = None
 ) -> tf.Tensor:
     """A check, whose value is int64 0, that fails if any of the boolean vector `bad` is true.
 
@@ -74,8 +74,8 @@ def fail_if(
     if tf.executing_eagerly() and first.shape[0] == 0:
         return passed()
     head, *tails = f"{_running.get() or 'tfs'}: {message}".split("{}")
-    pieces = [head]
-    for detail, tail in zip(details(first), tails, strict=True):
+    pieces = [head if details else tf.fill(tf.shape(first), head)]
+    for detail, tail in zip(details(first) if details else [], tails, strict=True):
         pieces += [detail if detail.dtype == tf.string else tf.as_string(detail), tail]
     text = tf.strings.join(pieces)
     if tf.executing_eagerly():

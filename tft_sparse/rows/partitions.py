@@ -83,6 +83,12 @@ class Partition:
         return tf.maximum(tf.reduce_max(self.lengths, axis=0), 0)
 
     @functools.cached_property
+    def usual_width(self) -> tf.Tensor:
+        """A width that holds most rows whole, in a matrix only a few times the values' size."""
+        mean_length = self.splits[-1] // tf.maximum(self.nrows, 1)
+        return tf.minimum(self.width, 3 * mean_length) + 1
+
+    @functools.cached_property
     def dense_shape(self) -> tf.Tensor:
         return tf.stack([self.nrows, self.width])
 

@@ -1,13 +1,11 @@
 """Sparse tensors whose positions mean something: their mark, and their canonical order."""
 
-import functools
 import sys
 
 import tensorflow as tf
 
 from tft_sparse.rows import marks, precision
 from tft_sparse.rows.checks import after_check, fail_if
-from tft_sparse.rows.partitions import prepend
 
 
 def annotate(tensor: tf.SparseTensor, sizes: tf.Tensor) -> None:
@@ -54,9 +52,12 @@ def ordered(tensor: tf.SparseTensor, argument: str) -> tf.SparseTensor:
             spell(tensor.dense_shape),
         ],
     )
-    repeats = (tf.equal(axis, prepend(-1, axis)[:-1]) for axis in axes)
-    check += fail_if(
-        functools.reduce(tf.logical_and, repeats),
+    cells = axes[0]
+    for axis, size in zip(axes[1:], tf.unstack(tensor.dense_shape, num=len(axes))[1:], strict=True):
+        cells = cells * size + axis
+    cells = after_check(check, cells)
+    check = fail_if(
+        tf.equal(cells[:-1], cells[1:]),
         f"`{argument}` has two entries at [{{}}]. Give each value a position of its own.",
         lambda first: [spell(tf.gather(indices, first))],
     )
