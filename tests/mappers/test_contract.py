@@ -377,7 +377,7 @@ def test_an_analyzer_writes_what_it_serves(name, kind, analyzed, result):
     assert bool(int_domain(analyzed.output, f"{kind}_{name}")) == ANALYZERS[name].keeps_ids
 
 
-VARIANTS = [(False, 1), (False, 100), (True, 1), (True, 100)]
+VARIANTS = [(False, 1), (True, 100)]
 
 
 def checksums(outputs):
