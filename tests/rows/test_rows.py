@@ -103,6 +103,16 @@ def bounds(feature):
     return found and (int(found.low), int(found.high))
 
 
+def test_a_graph_names_the_vocabulary_of_its_ids():
+    with tf.Graph().as_default():
+        x, id_range = (
+            tf.constant([2], tf.int64),
+            ids.known_range(4, vocabulary="é/1", num_oov_buckets=3),
+        )
+        names = [ids.with_id_range(x, id_range).op.name for _ in range(2)]
+        assert list(map(ids.vocabulary_of, [*names, x.op.name])) == [("é/1", 3), ("é/1", 3), None]
+
+
 def test_an_id_range_widens_to_what_joins_the_ids():
     x, y = ragged([[2], []]), ragged([[9], []])
     ids.set_id_range(x.values, ids.IdRange(*tf.constant([1, 4], tf.int64)))

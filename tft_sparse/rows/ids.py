@@ -1,6 +1,7 @@
 """The range of an id feature, which follows its values from tensor to tensor."""
 
 import dataclasses
+import re
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -9,6 +10,7 @@ import tensorflow as tf
 
 from tft_sparse.rows import marks
 
+_OP_NAME = re.compile(r"ids_(\d+)_in_([0-9a-f]+)\.(?:_\d+)?$")
 _HASH_OPS = ("StringToHashBucket", "StringToHashBucketFast", "StringToHashBucketStrong")
 
 
@@ -70,9 +72,19 @@ def with_id_range(values: tf.Tensor, id_range: IdRange | None) -> tf.Tensor:
     """`values` with this range, as a new tensor: TFT gives a tensor's range to one output only."""
     if id_range is None or values.dtype != tf.int64:
         return values
-    values = tf.identity(values)
+    name = None
+    if id_range.vocabulary and id_range.num_oov_buckets:
+        # Of a graph that stock tft_beam saves, only the ops' names can carry this.
+        name = f"ids_{id_range.num_oov_buckets}_in_{id_range.vocabulary.encode().hex()}."
+    values = tf.identity(values, name=name)
     set_id_range(values, id_range)
     return values
+
+
+def vocabulary_of(op_name: str) -> tuple[str, int] | None:
+    """The vocabulary and `num_oov_buckets` behind an op of `with_id_range`, in any saved graph."""
+    found = _OP_NAME.search(op_name)
+    return (bytes.fromhex(found[2]).decode(), int(found[1])) if found else None
 
 
 def widened(id_range: IdRange | None, value: tf.Tensor) -> IdRange | None:
