@@ -78,6 +78,7 @@ def test_the_public_names():
         cross cumsum diff hash is_first isin positions reverse shift slice time_part value_for_key
         max_length length_quantile statistics quantile scale_to_z_score scale_to_0_1 bucketize
         vocabulary apply_vocabulary compute_and_apply_vocabulary vocabulary_size multi_hot tfidf
+        count_encode target_encode lookup
     """
     assert tfs.__all__ == sorted(expected.split())
     assert all(getattr(tfs, name) for name in tfs.__all__)

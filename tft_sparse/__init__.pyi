@@ -1,8 +1,10 @@
 from . import beam as beam, coo as coo, testing as testing
 from .analyzers.encodings import multi_hot as multi_hot, tfidf as tfidf
+from .analyzers.key_encodings import count_encode as count_encode, target_encode as target_encode
 from .analyzers.lengths import length_quantile as length_quantile, max_length as max_length
 from .analyzers.quantiles import bucketize as bucketize, quantile as quantile
 from .analyzers.scaling import scale_to_0_1 as scale_to_0_1, scale_to_z_score as scale_to_z_score
+from .analyzers.side_tables import lookup as lookup
 from .analyzers.statistics import statistics as statistics
 from .analyzers.vocabularies.vocabulary import (
     apply_vocabulary as apply_vocabulary,
