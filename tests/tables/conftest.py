@@ -3,7 +3,6 @@ import pytest
 from benchmarks.bigquery_server import BigQueryServer
 from tft_sparse.schema import limits
 from tft_sparse.tables import table
-from tft_sparse.tables.bigquery import table as bigquery_table
 from tft_sparse.tables.formats import lines
 
 
@@ -20,5 +19,4 @@ def bigquery(monkeypatch):
     with BigQueryServer({}, rows_per_message=10) as server:
         for name, value in server.environment.items():
             monkeypatch.setenv(name, value)
-        monkeypatch.setattr(bigquery_table, "_PAUSES", (0.001,) * 3)
         yield server

@@ -64,7 +64,6 @@ def test_arrow_types(array, expected, tmp_path):
 @pytest.mark.parametrize(
     ("array", "message"),
     [
-        (pa.array([1.0, 1e39]), "too large for float32"),
         (pa.array([1, 2**63], pa.uint64()), "too large for int64"),
         (pa.array([1, 10**30], pa.decimal128(38, 0)), "too large for int64"),
         (pa.array([[1], [2, None]]), "--fill x=VALUE"),
@@ -155,17 +154,15 @@ def test_fitted_features_with_new_data(tmp_path):
     fitted = from_rows([{"price": 0.5, "tags": ["a"], "e": [{"n": 1}]}]).describe()
     new = write_parquet(tmp_path / "t.parquet", {"price": [2], "e.n": [[3]], "extra": [1]})
     expected = {"price": [[2.0]], "tags": [[]], "e.n": [[3]]}
-    assert lists(opened(new, fitted)) == expected
-    assert (
-        lists(opened(write_jsonl(tmp_path / "t.jsonl", [{"price": 2, "e.n": [3]}]), fitted))
-        == expected
-    )
+    assert lists(opened(new, fitted, allow_absent="tags")) == expected
+    lines = write_jsonl(tmp_path / "t.jsonl", [{"price": 2, "e.n": [3]}])
+    assert lists(opened(lines, fitted, allow_absent="tags")) == expected
     flat = opened(new).describe()
     nested = write_jsonl(tmp_path / "t.jsonl", [{"price": 2, "e": [{"n": 3}]}])
-    assert lists(opened(nested, flat))["e.n"] == [[3]]
+    assert lists(opened(nested, flat), ["e.n"])["e.n"] == [[3]]
     for columns in ({"Price": [1.0], "tags": [["a"]]}, {"other": [1]}):
         with pytest.raises(Error, match="no column 'price'"):
-            opened(write_parquet(new, columns), fitted)
+            opened(write_parquet(new, columns), fitted).only(["price"])
 
 
 def test_tfmd_shapes(tmp_path):
@@ -207,7 +204,7 @@ def test_an_identifier_beside_floats_is_not_rounded(large, tmp_path):
     for path in (tmp_path / "p", lines):
         with pytest.raises(Error, match=f"{large} would be rounded"):
             read(path)
-        assert read(path, schema=write_schema(tmp_path, x="FLOAT"))["x"][-1] == [float(large)]
+        assert read(path, types={"x": "float32"})["x"][-1] == [float(large)]
     assert read(write(tmp_path / "t.csv", f"x\n0.5\n{large}\n"))["x"][-1] == [b"%d" % large]
 
 

@@ -198,7 +198,7 @@ def test_new_data_is_read_to_the_fitted_features(fitted_on, new, tmp_path, bigqu
     for source in (from_parquet, from_avro, from_json_lines):
         source(tmp_path, bigquery)
     fitted = json.loads(json.dumps(fitted_on(tmp_path, bigquery).describe()))
-    table = opened(tmp_path / new, fitted=fitted)
+    table = opened(tmp_path / new, fitted=fitted, bytes_as="base64")
     assert lists(table) == EXPECTED
     assert table.describe()["features"] == fitted["features"]
 

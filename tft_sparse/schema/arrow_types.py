@@ -1,5 +1,6 @@
 """Arrow schemas as columns."""
 
+import functools
 from collections.abc import Iterator
 
 import pyarrow as pa
@@ -51,9 +52,17 @@ def _leaves(field: pa.Field, path: Path, required: bool, in_map: bool) -> Iterat
         for child in kind:
             yield from _leaves(child, (*path, child.name), required, in_map)
     else:
-        yield Column(path, _EXTENSIONS.get(extension) or type_of(kind), required, in_map=in_map)
+        yield Column(
+            path,
+            _EXTENSIONS.get(extension) or type_of(kind),
+            required,
+            in_map=in_map,
+            chosen="float32" if kind in (pa.float16(), pa.float32()) else None,
+            nanoseconds=isinstance(kind, pa.TimestampType) and kind.unit == "ns",
+        )
 
 
+@functools.lru_cache(256)
 def type_of(kind: pa.DataType) -> str:
     """The column type for an Arrow scalar type."""
     if isinstance(kind, pa.DictionaryType):

@@ -50,6 +50,8 @@ class Column:
     """Whether values of other types are converted, even numbers to text."""
     decimal: str | None = None
     """The decimal mark of numbers given as text, if they may have thousands separators too."""
+    nanoseconds: bool = False
+    """Whether the source's timestamps are finer than the feature's microseconds."""
     tensors: tuple[Representation, ...] | None = None
     """The tensors of a schema.pbtxt whose values it holds. None if it is a tensor by itself."""
 
@@ -57,7 +59,7 @@ class Column:
     def name(self) -> str:
         return flat_name(self.path)
 
-    @property
+    @functools.cached_property
     def lists(self) -> int:
         return self.path.count(None)
 
@@ -110,6 +112,11 @@ class Column:
 
 def flat_name(path: Path) -> str:
     return ".".join([step for step in path if step is not None])
+
+
+def record_names(names: Iterable[str]) -> set[str]:
+    """Every name that, with a dot after it, starts one of these."""
+    return {name[:end] for name in names for end, mark in enumerate(name) if mark == "."}
 
 
 def by_name(columns: Iterable[Column]) -> dict[str, Column]:

@@ -1,9 +1,17 @@
-"""What reading a table gives: batches of features, and the rows that were set aside."""
+"""Rows on their way: as the source gives them, as features, and set aside."""
 
 import dataclasses
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
+
+from tft_sparse.schema import limits
+from tft_sparse.schema.arrow_compat import concat_batches
+
+# A batch is passed on once it is this full, and cut when it is fuller than that.
+_FULL_ENOUGH, _TOO_FULL = 0.9, 1.25
 
 
 @dataclasses.dataclass(frozen=True)
@@ -14,7 +22,44 @@ class RejectedRow:
     column: str | None
     reason: str
     content: Any
-    """The row as read, in a form that `json.dumps` takes."""
+    """The row as read, in a form that `json.dumps` takes. It holds no column that is left out."""
+
+    @property
+    def complaint(self) -> str:
+        column = "" if self.column is None else f", column {self.column!r}"
+        return f"{self.file}, row {self.row}{column}: {self.reason}."
+
+
+@dataclasses.dataclass(frozen=True)
+class SourceRows:
+    """A block: consecutive rows as their source gives them."""
+
+    rows: pa.RecordBatch | Sequence[Mapping[str, Any]]
+    file: str
+    row_number: Callable[[int], int]
+    """The user's number for the row at an index. It may be slow: only bad rows need it."""
+    unreadable: Sequence[RejectedRow] = ()
+
+    def cut(self, size: int) -> Iterator["SourceRows"]:
+        """Blocks of at most this many rows."""
+        if len(self.rows) <= size:
+            yield self
+            return
+
+        def block(start: int) -> SourceRows:
+            return SourceRows(
+                self.rows[start : start + size],
+                self.file,
+                lambda index: self.row_number(start + index),
+                () if start else self.unreadable,
+            )
+
+        yield from map(block, range(0, len(self.rows), size))
+
+
+def numbered_from(first: int) -> Callable[[int], int]:
+    """The `row_number` of a block in which no row is skipped."""
+    return lambda index: first + index
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,3 +72,42 @@ class FeatureRows:
 
     batch: pa.RecordBatch
     rejected: tuple[RejectedRow, ...] = ()
+
+
+def even(chunks: Iterable[FeatureRows]) -> Iterator[FeatureRows]:
+    """Joins small batches and cuts large ones."""
+    batches: list[pa.RecordBatch] = []
+    rejected: list[RejectedRow] = []
+    load = 0.0
+
+    def flush() -> FeatureRows:
+        joined = FeatureRows(
+            batches[0] if len(batches) == 1 else concat_batches(batches), tuple(rejected)
+        )
+        batches.clear()
+        rejected.clear()
+        return joined
+
+    for chunk in chunks:
+        rejected.extend(chunk.rejected)
+        for batch, fullness in _cut(chunk.batch):
+            if batches and load + fullness > _TOO_FULL:
+                yield flush()
+            load = fullness + (load if batches else 0)
+            batches.append(batch)
+            if load >= _FULL_ENOUGH:
+                yield flush()
+    if rejected or any(len(batch) for batch in batches):
+        yield flush()
+
+
+def _cut(batch: pa.RecordBatch) -> Iterator[tuple[pa.RecordBatch, float]]:
+    """Pieces of the batch, each with the share of a full batch that it takes."""
+    size = batch.get_total_buffer_size()
+    fullness = max(len(batch) / limits.BATCH_ROWS, size / limits.BATCH_BYTES)
+    if fullness <= _TOO_FULL or len(batch) == 1:
+        yield batch, fullness
+        return
+    step = math.ceil(len(batch) / math.ceil(fullness))
+    for start in range(0, len(batch), step):
+        yield from _cut(concat_batches([batch.slice(start, step)]))

@@ -1,8 +1,10 @@
-"""Turns a block of source rows into a batch of features, setting aside rows that do not fit."""
+"""Turns a block of source rows into a batch of features, setting aside rows that do not fit.
 
-import base64
-import dataclasses
+The fit, `--transform` and serving all come through here.
+"""
+
 import math
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -11,150 +13,132 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tft_sparse.errors import Error
-from tft_sparse.schema.arrow_types import columns_of
-from tft_sparse.schema.columns import UNKNOWN, Column, source_type
-from tft_sparse.tables import leaves, values
-from tft_sparse.tables.batches import FeatureRows, RejectedRow
+from tft_sparse.schema.arrow_compat import blank_batch
+from tft_sparse.schema.columns import Column
+from tft_sparse.schema.json_values import as_json
+from tft_sparse.tables import floats, leaves, python_values, values
+from tft_sparse.tables.batches import FeatureRows, RejectedRow, SourceRows
 
-_PLACEHOLDERS = {"float32": math.nan, "string": b""}
-
-
-@dataclasses.dataclass(frozen=True)
-class SourceRows:
-    """Consecutive rows as their source gives them."""
-
-    rows: pa.RecordBatch | Sequence[Mapping[str, Any]]
-    file: str
-    row_number: Callable[[int], int]
-    """The user's number for the row at an index. It may be slow: only bad rows need it."""
-    unreadable: Sequence[RejectedRow] = ()
+NULL_INTEGER = "a list of integers holds a NULL"
 
 
 class Converter:
-    """Converts the blocks of one source. Not for sharing between threads."""
+    """Converts blocks to these columns. It can be shared between threads."""
 
     def __init__(self, columns: Sequence[Column], rules: values.Rules) -> None:
-        self._columns = {column.name: column for column in columns}
-        self._rules = rules
-        self._schema: pa.Schema | None = None
-        self._sources: dict[str, Column] = {}
+        self.columns = list(columns)
+        self._rules = {column.name: rules.of(column) for column in columns}
+        self._fills = {column.name: values.fill_value(column) for column in columns}
+        self._nulls_in_lists = {
+            column.name: values.PLACEHOLDERS.get(column.dtype) for column in columns if column.lists
+        }
+        self._latest: tuple[Callable[[], Any], leaves.ArrowPaths]
+        self._latest = lambda: None, leaves.ArrowPaths(pa.schema([]))
+
+    def leaf(self, block: SourceRows, column: Column) -> leaves.Leaf:
+        """The column's values as the source has them."""
+        if not isinstance(block.rows, pa.RecordBatch):
+            return leaves.from_python(block.rows, column)
+        # Comparing schemas takes as long as they are wide, so it is done once for each block.
+        known, paths = self._latest
+        if known() is not block:
+            schema = block.rows.schema
+            paths = paths if schema == paths.schema else leaves.ArrowPaths(schema)
+            self._latest = weakref.ref(block), paths
+        return paths.leaf(block.rows, column, block.file)
+
+    def typed(self, leaf: leaves.Leaf, column: Column) -> leaves.Leaf:
+        """Converts the leaf's values to the column's type, with NULLs in place and floats wide."""
+        is_python = isinstance(leaf.values, list)
+        convert = python_values.from_python if is_python else values.from_arrow
+        leaf.values, faults = convert(leaf.values, column, self._rules[column.name])
+        leaf.blame(faults)
+        return leaf
 
     def convert(self, block: SourceRows) -> FeatureRows:
-        rows = block.rows
-        if isinstance(rows, pa.RecordBatch) and rows.schema != self._schema:
-            self._schema = rows.schema
-            self._sources = {column.name: column for column in columns_of(rows.schema)}
         arrays: list[pa.Array] = []
         bad: dict[int, tuple[str, str]] = {}
-        for name, column in self._columns.items():
-            if isinstance(rows, pa.RecordBatch):
-                leaf = self._arrow_leaf(rows, column, block.file)
-                leaf.values, faults = values.from_arrow(leaf.values, column.type, self._rules)
-            else:
-                leaf = leaves.from_python(rows, column)
-                leaf.values, faults = values.from_python(leaf.values, column.type, self._rules)
+        rounded: dict[str, tuple[int, float]] = {}
+        for column in self.columns:
+            leaf = self.typed(self.leaf(block, column), column)
+            wide = leaf.values
+            leaf.values, faults = floats.narrowed(wide, column)
+            if faults and column.exact:
+                first = min(faults)
+                rounded[column.name] = leaf.rows_of([first])[0], wide[first].as_py()
             leaf.blame(faults)
-            arrays.append(_assemble(leaf, column))
+            arrays.append(self._assemble(leaf, column))
             for row, reason in leaf.faults.items():
-                bad.setdefault(row, (name, reason))
-        batch = pa.record_batch(arrays, names=list(self._columns)) if arrays else _blank(len(rows))
-        if bad:
-            keep = np.ones(len(rows), bool)
-            keep[list(bad)] = False
-            batch = batch.filter(keep)
-        rejected = [
-            RejectedRow(block.file, block.row_number(index), *fault, _content(rows, index))
-            for index, fault in bad.items()
-        ]
-        return FeatureRows(
-            batch, tuple(sorted([*block.unreadable, *rejected], key=lambda r: r.row))
+                bad.setdefault(row, (column.name, reason))
+        if rounded:
+            raise _rounding_error(block, rounded)
+        names = [column.name for column in self.columns]
+        batch = (
+            pa.RecordBatch.from_arrays(arrays, names) if arrays else blank_batch(len(block.rows))
         )
+        if bad:
+            batch = batch.filter(kept_mask(block, bad))
+        return FeatureRows(batch, rejected_rows(block, bad))
 
-    def _arrow_leaf(self, rows: pa.RecordBatch, column: Column, file: str) -> leaves.Leaf:
-        source = self._sources.get(column.name)
-        if source is None or (source.type == UNKNOWN and not source.lists):
-            return self._absent(rows, column)
-        path = source.path
-        leaf = leaves.from_arrow(rows.column(path[0]), path)
-        if source.lists == column.lists:
-            return leaf
-        if (source.lists, column.lists) == (1, 0):  # As in tf.Example, a list of one is a value.
-            starts, lengths = leaf.offsets[0][:-1], np.diff(leaf.offsets.pop())
-            leaf.values = leaf.values.take(pa.array(starts, mask=lengths == 0))
-            leaf.blame(
-                {
-                    i: f"has {lengths[i]} values, not one"
-                    for i in np.flatnonzero(lengths > 1).tolist()
-                }
-            )
-        elif (source.lists, column.lists) == (0, 1):
-            _drop_nulls(leaf)
-        elif source.type == UNKNOWN and source.lists < column.lists:
-            while len(leaf.offsets) < column.lists:
-                _drop_nulls(leaf)
-        else:
-            raise Error(
-                f"Column {column.name!r} is {source_type(source)} in {file}, "
-                f"but the schema says {source_type(column)}."
-            )
-        return leaf
-
-    def _absent(self, rows: pa.RecordBatch, column: Column) -> leaves.Leaf:
-        """NULL throughout. Inside a list of records it stays parallel to the record's others."""
-        leaf = leaves.Leaf(pa.nulls(len(rows)))
-        shared = len(column.path)
-        while column.lists and shared > 1 and not leaf.offsets:
-            shared -= 1
-            prefix = column.path[:shared]
-            sibling = next((s for s in self._sources.values() if s.path[:shared] == prefix), None)
-            if sibling and None in prefix:
-                leaf = leaves.from_arrow(rows.column(prefix[0]), prefix)
-                leaf.values = pa.nulls(len(leaf.values))
-        while len(leaf.offsets) < column.lists:
-            _drop_nulls(leaf)
-        return leaf
-
-
-def _drop_nulls(leaf: leaves.Leaf) -> None:
-    """Puts each value in a list of its own, which is empty for a NULL."""
-    if leaf.values.null_count:
-        leaf.enter_lists(leaf.values.is_valid().to_numpy(zero_copy_only=False))
-        leaf.values = leaf.values.drop_null()
-    else:
-        leaf.offsets.append(np.arange(len(leaf.values) + 1, dtype=np.int64))
-
-
-def _assemble(leaf: leaves.Leaf, column: Column) -> pa.Array:
-    if leaf.values.null_count:
-        fill = values.fill_value(column)
-        if fill is None and column.lists:
-            fill = _PLACEHOLDERS.get(column.feature.dtype)
-            if fill is None:
-                advice = f"choose a value for it with --fill {column.name}=VALUE"
+    def _assemble(self, leaf: leaves.Leaf, column: Column) -> pa.Array:
+        fill = self._fills[column.name]
+        if leaf.values.null_count:
+            stand_in = self._nulls_in_lists.get(column.name) if fill is None else fill
+            if stand_in is None and column.lists:
                 nulls = pc.indices_nonzero(leaf.values.is_null()).to_pylist()
-                leaf.blame(dict.fromkeys(nulls, f"a list of integers holds a NULL; {advice}"))
-                fill = 0
-        if fill is not None:
-            leaf.values = leaf.values.fill_null(fill)
-    if not column.lists:
-        _drop_nulls(leaf)
-    elif column.loose and column.lists == 1 and column.fill is not None:
-        _fill_empty_rows(leaf, values.fill_value(column), math.prod(column.shape))
-    if column.required:
-        size, lengths = math.prod(column.shape), np.diff(leaf.offsets[0])
-        for row in np.flatnonzero(lengths != size).tolist():
-            wrong_count = f"has {lengths[row]} values, where the schema says {size}"
-            leaf.faults.setdefault(row, wrong_count if lengths[row] else "is REQUIRED but missing")
-    array = leaf.values
-    if array.offset or array.get_total_buffer_size() > array.nbytes + 64:
-        array = pa.concat_arrays([array])  # A slice would carry its neighbours along.
-    for offsets in reversed(leaf.offsets):
-        array = pa.LargeListArray.from_arrays(offsets, array)
-    return array
+                leaf.blame(dict.fromkeys(nulls, f"{NULL_INTEGER}; {fill_advice([column.name])}"))
+                stand_in = 0
+            if stand_in is not None:
+                leaf.values = leaf.values.fill_null(stand_in)
+        if not column.lists:
+            leaf.wrap_values()
+        elif column.fills_empty_rows:
+            _fill_empty_rows(leaf, fill, math.prod(column.shape))
+        if column.required:
+            size, lengths = math.prod(column.shape), np.diff(leaf.offsets[0])
+            for row in np.flatnonzero(lengths != size).tolist():
+                wrong = f"has {lengths[row]} values, where the schema says {size}"
+                leaf.faults.setdefault(row, wrong if lengths[row] else "is REQUIRED but missing")
+        array = leaf.values
+        if array.offset or array.get_total_buffer_size() > array.nbytes + 64:
+            array = pa.concat_arrays([array])  # A slice would carry its neighbours along.
+        for offsets in reversed(leaf.offsets):
+            array = leaves.list_array(offsets, array)
+        return array
+
+
+def fill_advice(names: Sequence[str]) -> str:
+    each = " ".join(f"--fill {name}=VALUE" for name in names)
+    return f"choose a value with {each}, or one for every such list with --fill-int-lists N"
+
+
+def kept_mask(block: SourceRows, bad: Mapping[int, Any]) -> np.ndarray:
+    keep = np.ones(len(block.rows), bool)
+    keep[list(bad)] = False
+    return keep
+
+
+def rejected_rows(block: SourceRows, bad: Mapping[int, tuple[str, str]]) -> tuple[RejectedRow, ...]:
+    """The block's unreadable rows, and these, each given with a column and a reason."""
+    rejected = [
+        RejectedRow(block.file, block.row_number(index), *fault, _content(block.rows, index))
+        for index, fault in bad.items()
+    ]
+    return tuple(sorted([*block.unreadable, *rejected], key=lambda each: each.row))
+
+
+def _rounding_error(block: SourceRows, rounded: Mapping[str, tuple[int, float]]) -> Error:
+    """It is the column's dtype that is wrong, so this is no bad row to be set aside."""
+    name, (row, value) = next(iter(rounded.items()))
+    wider = " ".join(f"--type {each}=float64" for each in rounded)
+    return Error(
+        f"{block.file}, row {block.row_number(row)}, column {name!r}: float32 would round "
+        f"{value}. Fit with {wider} (int64 suits ids), or accept the rounding with "
+        f"--type {name}=float32."
+    )
 
 
 def _fill_empty_rows(leaf: leaves.Leaf, fill: pa.Scalar, size: int) -> None:
-    """A tf.Example has no NULL other than the empty list."""
     offsets = leaf.offsets.pop()
     lengths = np.diff(offsets)
     gaps = np.repeat(offsets[:-1][lengths == 0], size)
@@ -163,28 +147,14 @@ def _fill_empty_rows(leaf: leaves.Leaf, fill: pa.Scalar, size: int) -> None:
     leaf.enter_lists(np.where(lengths == 0, size, lengths))
 
 
-def _blank(rows: int) -> pa.RecordBatch:
-    """A batch with rows but no columns."""
-    return pa.record_batch([pa.nulls(rows)], names=[""]).select([])
-
-
 def _content(rows: Any, index: int) -> Any:
     if not isinstance(rows, pa.RecordBatch):
-        return plain(rows[index])
-    try:
-        return plain(rows.slice(index, 1).to_pylist()[0])
-    except (ValueError, OverflowError):  # Python has no year 10000, and no text that is not UTF-8.
-        return rows.slice(index, 1).to_string()
+        return as_json(rows[index])
 
+    def cell(array: pa.Array) -> Any:
+        try:
+            return as_json(array[index].as_py())
+        except (ValueError, OverflowError):  # Python has no year 10000, and no text but Unicode.
+            return array.slice(index, 1).to_string(skip_new_lines=True)
 
-def plain(value: Any) -> Any:
-    """`value` in strict JSON's terms, spelt as BigQuery's exports spell it."""
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, leaves.LISTS):
-        return [plain(item) for item in value]
-    if isinstance(value, bytes):
-        return base64.b64encode(value).decode()
-    if isinstance(value, float) and not math.isfinite(value):
-        return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
-    return value if isinstance(value, str | int | float | None) else str(value)
+    return dict(zip(rows.schema.names, map(cell, rows.columns), strict=True))

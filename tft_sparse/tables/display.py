@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tft_sparse.schema.columns import UNKNOWN, Column, source_type
+from tft_sparse.schema.json_values import as_json
 from tft_sparse.tables.table import Table
 
 
@@ -22,21 +23,16 @@ def preview(table: Table, n: int) -> list[dict[str, Any]]:
 
 
 def _cell(values: list[Any], column: Column) -> Any:
+    shown = as_json(_as_float32(values) if column.dtype == "float32" else values)
     if column.shape:
-        return np.array(_shown(values), object).reshape(column.shape).tolist()
+        return np.array(shown, object).reshape(column.shape).tolist()
     if column.lists and not column.required:
-        return _shown(values)
-    return _shown(values[0]) if values else None
+        return shown
+    return shown[0] if shown else None
 
 
-def _shown(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_shown(item) for item in value]
-    if isinstance(value, float):
-        return float(str(np.float32(value)))  # The shortest digits that give the same float32.
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
-    return value
+def _as_float32(value: Any) -> Any:
+    return list(map(_as_float32, value)) if isinstance(value, list) else np.float32(value)
 
 
 def explain(table: Table) -> str:

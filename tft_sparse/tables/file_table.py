@@ -1,7 +1,6 @@
 """A table kept in files of one format."""
 
 import bisect
-import dataclasses
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -13,7 +12,7 @@ from tft_sparse.tables import folder_columns, formats, listing
 from tft_sparse.tables.conversion import SourceRows
 from tft_sparse.tables.formats.base import ByteRange, reading
 from tft_sparse.tables.options import ReadOptions
-from tft_sparse.tables.table import Table, check_present, declared_columns, part_count
+from tft_sparse.tables.table import Table, declared_columns, part_count
 
 
 class FileTable(Table):
@@ -23,11 +22,10 @@ class FileTable(Table):
         options: ReadOptions,
         fitted: Mapping[str, Any] | None,
         exclude: Callable[[str], bool] | None,
+        survey_rows: int | None,
     ) -> None:
         if options.where is not None:
             raise Error("--where is for BigQuery tables only. Filter files before the job.")
-        if fitted and not options.date_order:
-            options = dataclasses.replace(options, date_order=fitted["date_order"])
         declared = declared_columns(options, fitted)
         schema = options.schema and files.absolute(options.schema)
         self._entries = entries = listing.list_files(
@@ -41,11 +39,12 @@ class FileTable(Table):
             found += [
                 c for c in folder_columns.columns_of(paths, self._root) if c.name not in names
             ]
-            if declared is not None:
-                check_present(declared, found, options, "The input")
-        super().__init__(found if declared is None else declared, options, self._reader.rules())
+        super().__init__(
+            declared or found, options, self._reader.rules(), fitted=fitted, found=found
+        )
         self.files = paths
         self.rows = self._reader.rows
+        self._choose_doubles(self._blocks(map(ByteRange.whole, entries), self._undecided()))
 
     def plan(self, names: Sequence[str], workers: int) -> list[Any]:
         entries = self._entries

@@ -5,6 +5,7 @@ import datetime
 import decimal
 import functools
 import itertools
+import math
 import numbers
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -13,12 +14,13 @@ import numpy as np
 
 from tft_sparse.errors import Error
 from tft_sparse.schema import limits
-from tft_sparse.schema.columns import UNKNOWN, Column, Path, widen
+from tft_sparse.schema.columns import NUMBERS, UNKNOWN, Column, Path, widen
 from tft_sparse.tables.leaves import LISTS
+from tft_sparse.tables.python_values import is_null_type
 from tft_sparse.tables.values import NOT_FINITE_IN_JSON
 
 RECORD, LIST = "RECORD", "LIST"
-_NOT_FINITE = "NOT_FINITE"
+_NOT_FINITE, _NAN = "NOT_FINITE", "NAN"
 _KINDS: tuple[tuple[Any, str], ...] = (
     (str, "STRING"),
     ((bool, np.bool_), "BOOL"),
@@ -40,12 +42,20 @@ def _kind(python_type: type) -> str:
     return next((kind for base, kind in _KINDS if issubclass(python_type, base)), "STRING")
 
 
+def _is_large(number: Any) -> bool:
+    if isinstance(number, datetime.timedelta) or number != number:
+        return False
+    return limits.EXACT_IN_FLOAT32 <= abs(number) < math.inf
+
+
 class TypeCounts:
     """How many values of each kind have been seen at each path."""
 
     def __init__(self) -> None:
         self.counts: dict[Path, collections.Counter[str]] = {(): collections.Counter()}
         self.children: dict[Path, list[Path]] = collections.defaultdict(list)
+        self.large: set[Path] = set()
+        """Where a number is too large for float32 to hold every whole one."""
 
     def add(self, values: Sequence[Any], path: Path = ()) -> None:
         if path not in self.counts:
@@ -54,7 +64,9 @@ class TypeCounts:
             self.counts[path] = collections.Counter()
             self.children[path[:-1]].append(path)
         python_types = set(map(type, values))
-        for python_type in sorted(python_types - {type(None)}, key=lambda each: each.__name__):
+        for python_type in sorted(python_types, key=lambda each: each.__name__):
+            if is_null_type(python_type):
+                continue
             alike: Sequence[Any] = (
                 values if len(python_types) == 1 else [v for v in values if type(v) is python_type]
             )
@@ -67,7 +79,10 @@ class TypeCounts:
                 kind = _NOT_FINITE
             elif kind == "NUMERIC" and all(v.as_tuple().exponent == 0 for v in alike):
                 kind = "INT64"
-            self.counts[path][kind] += len(alike)
+            nans = sum(value != value for value in alike) if kind == "FLOAT64" else 0
+            self.counts[path] += collections.Counter({kind: len(alike) - nans, _NAN: nans})
+            if kind in NUMBERS and path not in self.large and any(map(_is_large, alike)):
+                self.large.add(path)
 
     def _add_fields(self, records: Sequence[Mapping[str, Any]], path: Path) -> None:
         fields = collections.defaultdict(list)
@@ -86,6 +101,10 @@ class TypeCounts:
         if quoted := counts.pop(_NOT_FINITE, 0):
             numeric = counts["INT64"] + counts["FLOAT64"] > counts["STRING"]
             counts["FLOAT64" if numeric else "STRING"] += quoted
+        # Beside anything but numbers, NaN is pandas' NULL.
+        nans = counts.pop(_NAN, 0)
+        if nans and (not counts or counts.keys() & NUMBERS):
+            counts["FLOAT64"] += nans
         totals: collections.Counter[str] = collections.Counter()
         for kind, count in counts.items():
             widest = functools.reduce(lambda a, b: widen(a, b) or a, counts, kind)

@@ -3,13 +3,17 @@
 import dataclasses
 import itertools
 import reprlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from tft_sparse.schema.columns import Column, Path
+from tft_sparse.errors import Error
+from tft_sparse.schema.arrow_types import columns_of
+from tft_sparse.schema.columns import UNKNOWN, Column, Path, source_type
+from tft_sparse.tables.python_values import is_missing
 
 LISTS = (list, tuple, np.ndarray)
 
@@ -27,17 +31,80 @@ class Leaf:
 
     def enter_lists(self, lengths: Any) -> None:
         offsets = np.zeros(len(lengths) + 1, np.int64)
-        np.cumsum(lengths, dtype=np.int64, out=offsets[1:])
+        np.add.accumulate(lengths, dtype=np.int64, out=offsets[1:])
         self.offsets.append(offsets)
 
+    def wrap_values(self) -> None:
+        """Puts each value in a list of its own, which is empty for a NULL."""
+        if self.values.null_count:
+            self.enter_lists(self.values.is_valid().to_numpy(zero_copy_only=False))
+            self.values = self.values.drop_null()
+        else:
+            self.offsets.append(np.arange(len(self.values) + 1, dtype=np.int64))
+
+    def rows_of(self, positions: Iterable[int]) -> list[int]:
+        """The rows that hold these positions in the innermost lists so far."""
+        found = np.fromiter(positions, np.int64)
+        for offsets in reversed(self.offsets):
+            found = np.searchsorted(offsets, found, side="right") - 1
+        return found.tolist()
+
     def blame(self, faults: Mapping[int, str]) -> None:
-        """Records faults, given by position in the innermost lists so far, against their rows."""
+        """Records faults, given by position, against their rows."""
         if faults:
-            positions = np.fromiter(faults, np.int64)
-            for offsets in reversed(self.offsets):
-                positions = np.searchsorted(offsets, positions, side="right") - 1
-            for row, reason in zip(positions.tolist(), faults.values(), strict=True):
+            for row, reason in zip(self.rows_of(faults), faults.values(), strict=True):
                 self.faults.setdefault(row, reason)
+
+
+def list_array(offsets: np.ndarray, values: pa.Array) -> pa.Array:
+    """As `pa.LargeListArray.from_arrays`, without copying or checking the offsets."""
+    kind, buffers = pa.large_list(values.type), [None, pa.py_buffer(offsets)]
+    return pa.Array.from_buffers(kind, len(offsets) - 1, buffers, 0, children=[values])
+
+
+class ArrowPaths:
+    """Finds columns in batches of one schema, which may nest or name them in its own way."""
+
+    def __init__(self, schema: pa.Schema) -> None:
+        self.schema = schema
+        self._sources = {column.name: column for column in columns_of(schema)}
+        self._prefixes = {
+            source.path[:end]
+            for source in self._sources.values()
+            for end in range(len(source.path))
+        }
+
+    def leaf(self, rows: pa.RecordBatch, column: Column, file: str) -> Leaf:
+        source = self._sources.get(column.name)
+        if source is None or (source.type == UNKNOWN and not source.lists):
+            return self._absent(rows, column)
+        leaf = from_arrow(rows.column(source.path[0]), source.path)
+        if (source.lists, column.lists) == (1, 0):  # As in tf.Example, a list of one is a value.
+            starts, lengths = leaf.offsets[0][:-1], np.diff(leaf.offsets.pop())
+            leaf.values = leaf.values.take(pa.array(starts, mask=lengths == 0))
+            several = np.flatnonzero(lengths > 1).tolist()
+            leaf.blame({row: f"has {lengths[row]} values, not one" for row in several})
+        elif source.lists < column.lists and (column.lists == 1 or source.type == UNKNOWN):
+            while len(leaf.offsets) < column.lists:
+                leaf.wrap_values()
+        elif source.lists != column.lists:
+            raise Error(
+                f"Column {column.name!r} is {source_type(source)} in {file}, "
+                f"but the schema says {source_type(column)}."
+            )
+        return leaf
+
+    def _absent(self, rows: pa.RecordBatch, column: Column) -> Leaf:
+        """NULL throughout. Inside a list of records it stays parallel to the record's others."""
+        leaf = Leaf(pa.nulls(len(rows)))
+        for end in range(len(column.path) - 1, 1, -1):
+            if None in (prefix := column.path[:end]) and prefix in self._prefixes:
+                leaf = from_arrow(rows.column(prefix[0]), prefix)
+                leaf.values = pa.nulls(len(leaf.values))
+                break
+        while len(leaf.offsets) < column.lists:
+            leaf.wrap_values()
+        return leaf
 
 
 def from_arrow(array: pa.Array, path: Path) -> Leaf:
@@ -47,7 +114,7 @@ def from_arrow(array: pa.Array, path: Path) -> Leaf:
         array = _storage(array)
         if step is not None:
             index = array.type.get_field_index(step)
-            array = array.flatten()[index] if array.null_count else array.field(index)
+            array = pc.struct_field(array, [index]) if array.null_count else array.field(index)
             continue
         if isinstance(array, pa.MapArray):
             entry = [
@@ -91,6 +158,11 @@ def from_python(rows: Sequence[Mapping[str, Any]], column: Column) -> Leaf:
     return leaf
 
 
+def lacks(row: Mapping[str, Any], field: str) -> bool:
+    """Whether a row has nothing for a top-level field, nested or under flat names."""
+    return is_missing(row.get(field)) and not any(key.startswith(f"{field}.") for key in row)
+
+
 def _nest(value: Any, path: Path) -> Any:
     """The nested form of what a row holds under a flat name."""
     if not path or value is None:
@@ -115,17 +187,30 @@ def _as_list(value: Any, column: Column) -> Any:
     if column.in_map and isinstance(value, list):
         pair = ("key", "value")
         return [dict(zip(pair, v, strict=False)) if isinstance(v, tuple) else v for v in value]
-    if column.loose and value is not None and not isinstance(value, LISTS):
+    if column.loose and not isinstance(value, LISTS) and not _is_null(value, column):
         return [value]
     return value
 
 
+def _is_null(value: Any, column: Column) -> bool:
+    is_float = column.dtype.startswith("float") and isinstance(value, float | np.floating)
+    return not is_float and is_missing(value)
+
+
 def _keep(values: list[Any], kind: Any, expected: str, leaf: Leaf) -> list[Any]:
     """Blames the values that are not of this kind, and puts NULL in their place."""
-    wrong = {
-        index: f"{reprlib.repr(value)} is not {expected}"
-        for index, value in enumerate(values)
-        if value is not None and not isinstance(value, kind)
-    }
-    leaf.blame(wrong)
-    return [None if index in wrong else value for index, value in enumerate(values)]
+    leaf.blame(
+        {
+            index: f"{_shown(value)} is not {expected}"
+            for index, value in enumerate(values)
+            if not isinstance(value, kind) and not is_missing(value)
+        }
+    )
+    return [value if isinstance(value, kind) else None for value in values]
+
+
+def _shown(value: Any) -> str:
+    """Not the inside of a record or list, which may hold a column that is left out."""
+    if isinstance(value, Mapping):
+        return "a record"
+    return "a list" if isinstance(value, LISTS) else reprlib.repr(value)

@@ -10,7 +10,11 @@ from tft_sparse.errors import Error
 from tft_sparse.options import Options, flag
 
 FORMATS = ("parquet", "json", "avro", "csv", "tfrecord")
-_FOR_EVERY_INPUT = ("schema", "columns", "fill", "max_bad_rows", "date_order")
+_DTYPES = ("int64", "float32", "float64", "string")
+_FOR_EVERY_INPUT = (
+    *("schema", "columns", "types", "fill", "fill_int_lists", "allow_absent"),
+    *("bytes_as", "max_bad_rows", "date_order"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,9 +28,31 @@ class ReadOptions(Options):
     columns: Sequence[str] | None = field(
         default=None, metadata=flag("A,B", "read only these columns or records", form="names")
     )
+    types: Mapping[str, str] | None = field(
+        default=None,
+        metadata=flag(
+            "COLUMN=TYPE",
+            f"read a column as {', '.join(_DTYPES)}; may be repeated",
+            name="--type",
+            form="pairs",
+        ),
+    )
     fill: Mapping[str, Any] | None = field(
         default=None,
         metadata=flag("COLUMN=VALUE", "replace NULL in a column; may be repeated", form="pairs"),
+    )
+    fill_int_lists: int | None = field(
+        default=None, metadata=flag("N", "replace NULL inside every list of integers", parse=int)
+    )
+    allow_absent: Sequence[str] | None = field(
+        default=None,
+        metadata=flag(
+            "A,B", "with --transform: read these columns as NULL if absent", form="names"
+        ),
+    )
+    bytes_as: str | None = field(
+        default=None,
+        metadata=flag("FORM", "how text spells BYTES: base64 or text", choices=("base64", "text")),
     )
     max_bad_rows: int = field(
         default=0, metadata=flag("N", "set aside up to N rows that break the schema", parse=int)
@@ -84,6 +110,9 @@ class ReadOptions(Options):
         super().__post_init__()
         if self.max_bad_rows is None or self.max_bad_rows < 0:
             raise Error(f"--max-bad-rows must be 0 or more: {self.max_bad_rows!r}.")
+        for name, dtype in (self.types or {}).items():
+            if dtype not in _DTYPES:
+                raise Error(f"--type takes {', '.join(_DTYPES)}, but {name!r} has {dtype!r}.")
         if self.header_line is not None and self.header_line < 1:
             raise Error(f"--header-line counts from 1: {self.header_line}.")
         if self.separator in ("tab", "\\t"):
@@ -99,7 +128,7 @@ class ReadOptions(Options):
 
     def refuse_others(self, used: Collection[str], source: str) -> None:
         """Raises if an option was given that `source` would ignore."""
-        for keyword in self.given():
+        for keyword in ReadOptions.of(self).given():
             if keyword not in (*used, *_FOR_EVERY_INPUT):
                 unused = self.flags()[keyword]
                 raise Error(f"{unused.name} does not apply to {source}. It is for {unused.help}.")

@@ -1,14 +1,19 @@
 """What one piece of text means as a value of each type. Each parser raises ValueError."""
 
 import base64
+import contextlib
 import datetime
 import decimal
 import math
 import re
 from collections.abc import Callable
 
-NOT_FINITE = r"[+-]?(?i:nan|inf|infinity)"
-_NUMBER = re.compile(rf"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{{1,4}})?|{NOT_FINITE}", re.ASCII)
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tft_sparse.tables import number_text
+
+_NUMBER = re.compile(number_text.ANY, re.ASCII)
 _BOOLS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1"), 1),
     **dict.fromkeys(("false", "f", "no", "n", "0"), 0),
@@ -19,7 +24,7 @@ _DAY = 86_400_000_000
 
 
 class Explained(ValueError):
-    """A failure with more to say than that the type is wrong."""
+    """A failure with more to say than that the type is wrong. COLUMN stands for its name."""
 
 
 def parse(text: str, type: str, date_order: str | None) -> int | float | bytes:
@@ -39,6 +44,36 @@ def parse(text: str, type: str, date_order: str | None) -> int | float | bytes:
     return _microseconds(moment) // (_DAY if type == "DATE" else 1)
 
 
+def cast(texts: pa.Array, type: str) -> pa.Array | None:
+    """The values, if Arrow can parse them all and would give what `parse` gives."""
+    with contextlib.suppress(pa.ArrowInvalid):
+        texts = texts.cast(pa.large_string())
+        if type == "INT64":
+            if pc.ends_with(texts, ".0").true_count:  # As pandas writes integers beside a NULL.
+                texts = pc.replace_substring_regex(texts, r"\.0$", "")
+            is_decimal = pc.ascii_is_decimal(pc.ascii_ltrim(texts, "-"))  # Arrow takes hex too.
+            return texts.cast(pa.int64()) if not is_decimal.false_count else None
+        if type in ("FLOAT64", "NUMERIC"):
+            numbers = texts.cast(pa.float64())
+            return numbers if not pc.is_inf(numbers).true_count else None
+        if type == "TIMESTAMP":
+            texts = pc.replace_substring(texts, " UTC", "Z")
+            with contextlib.suppress(pa.ArrowInvalid):
+                return texts.cast(pa.timestamp("us", "UTC"))
+        if type in ("TIMESTAMP", "DATETIME"):
+            return texts.cast(pa.timestamp("us"))
+        if type in ("DATE", "BOOL"):
+            return texts.cast(pa.date32() if type == "DATE" else pa.bool_())
+    return None
+
+
+def look_like_base64(texts: pa.Array) -> bool:
+    """Whether all are base64 and some are padded, as plain words are not."""
+    texts, digit = texts.cast(pa.large_string()), "[A-Za-z0-9+/]"
+    valid = number_text.matches(texts, f"({digit}{{4}})*({digit}{{2}}==|{digit}{{3}}=)?")
+    return not valid.false_count and pc.ends_with(texts, "=").true_count > 0
+
+
 def _number(text: str) -> decimal.Decimal:
     if re.fullmatch(r"-?[\d.]+,[\d.,]+", text):
         raise Explained("has a comma; for a CSV file, pass --decimal point or --decimal comma")
@@ -52,14 +87,14 @@ def _integer(text: str) -> int:
     if not number.is_finite() or number != number.to_integral_value():
         raise ValueError(text)
     if not -(2**63) <= number < 2**63:
-        raise Explained("is too large for int64; a --schema can make the column a STRING")
+        raise Explained("is too large for int64; --type COLUMN=string keeps it")
     return int(number)
 
 
 def _float(text: str) -> float:
     number = _number(text)
     if number.is_finite() and math.isinf(number):
-        raise Explained("is too large for float32")
+        raise Explained("is too large for float64")
     return float(number)
 
 

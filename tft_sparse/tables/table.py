@@ -3,21 +3,23 @@
 import abc
 import copy
 import dataclasses
+import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, ClassVar, Self
 
 import pyarrow as pa
 
 from tft_sparse.errors import Error
-from tft_sparse.schema import columns as column_lists, limits, schema_files
-from tft_sparse.schema.arrow_compat import concat_batches
-from tft_sparse.schema.columns import UNKNOWN, Column
+from tft_sparse.schema import limits
+from tft_sparse.schema.columns import Column, no_such_column, select
 from tft_sparse.schema.features import Feature
-from tft_sparse.tables import values
-from tft_sparse.tables.batches import FeatureRows, RejectedRow
-from tft_sparse.tables.conversion import Converter, SourceRows
+from tft_sparse.tables import choices, floats, source_batches, values
+from tft_sparse.tables.batches import FeatureRows, RejectedRow, SourceRows, even
+from tft_sparse.tables.choices import declared_columns as declared_columns
+from tft_sparse.tables.conversion import NULL_INTEGER, Converter, fill_advice
 from tft_sparse.tables.options import ReadOptions
+from tft_sparse.tables.redaction import Redactor
 
 _SMALLEST_PART = 1 << 20
 
@@ -25,40 +27,50 @@ _SMALLEST_PART = 1 << 20
 class Table(abc.ABC):
     """An opened input. It can be pickled, and read from several threads at once."""
 
-    files: list[str]
+    ordered: ClassVar[bool] = True
+    """Whether its rows come in the same order in every pass."""
     rows: int | None = None
     """The number of rows, where that is cheap to know."""
+    checked: list[str]
+    """The columns that can make a row bad."""
 
     def __init__(
-        self, columns: Sequence[Column], options: ReadOptions, rules: values.Rules
+        self,
+        columns: Sequence[Column],
+        options: ReadOptions,
+        rules: values.Rules,
+        *,
+        fitted: choices.Description | None = None,
+        found: Sequence[Column] = (),
     ) -> None:
-        self.columns = column_lists.by_name(column_lists.select(columns, options.columns))
-        if not self.columns:
-            raise Error("The input has no columns. If it is empty, name them with --schema.")
-        for name, fill in (options.fill or {}).items():
-            if name not in self.columns:
-                raise column_lists.no_such_column(name, list(self.columns), "--fill: the input")
-            text = fill.decode(errors="surrogateescape") if isinstance(fill, bytes) else str(fill)
-            self.columns[name] = dataclasses.replace(self.columns[name], fill=text)
-            values.fill_value(self.columns[name])
-        self.features: dict[str, Feature] = {n: c.feature for n, c in self.columns.items()}
-        self.files = []
-        self._checked = list(self.columns)
-        self._rules = dataclasses.replace(rules, date_order=options.date_order or rules.date_order)
+        """`columns` are declared or inferred, and `found` are those that the source has."""
+        self.columns = choices.settle_columns(
+            columns, found, options, is_fitted=fitted is not None, all_text=rules.all_text
+        )
+        self.checked = list(self.columns)
+        self.files: list[str] = []
+        self._rules = choices.settle_rules(rules, options, fitted)
+        self._is_fitted = fitted is not None
         self._max_bad_rows = options.max_bad_rows
+        self._found = sorted({column.name for column in found})
+        self._absent = self._find_absent(found, options, rules)
+        is_partial = options.columns or fitted or not self.columns.keys() >= set(self._found)
+        self._redact = Redactor(self.columns) if is_partial else None
+        self._widen(name for name, column in self.columns.items() if _has_large_fill(column))
 
     def describe(self) -> dict[str, Any]:
         """All that is needed to read new data to the same features; see docs/inputs.md."""
         return {
             "features": {name: column.describe() for name, column in self.columns.items()},
-            "base64": self._rules.base64,
+            "base64": bool(self._rules.base64),
             "date_order": self._rules.date_order,
         }
 
     def only(self, names: Iterable[str]) -> Self:
         """The same table, in which only these columns can make a row bad."""
         narrowed = copy.copy(self)
-        vars(narrowed).update(_checked=list(names))
+        narrowed.checked = list(names)
+        self._require(narrowed.checked)
         return narrowed
 
     @abc.abstractmethod
@@ -67,10 +79,21 @@ class Table(abc.ABC):
 
     def read(self, part: Any, names: Sequence[str]) -> Iterator[FeatureRows]:
         """The part's rows, with these features."""
-        for name in names:
-            if name not in self.columns:
-                raise column_lists.no_such_column(name, list(self.columns))
-        return _even(self._chunks(part, list(names)))
+        self._require(names)
+        return even(self._feature_rows(part, list(names)))
+
+    def source_schema(self, names: Sequence[str]) -> pa.Schema:
+        """The schema of the batches of `read_source`."""
+        return source_batches.schema_of(Converter(self._needed(names), self._rules))
+
+    def read_source(self, part: Any, names: Sequence[str]) -> Iterator[SourceRows]:
+        """The part's rows before they become features: nested, unfilled, in Arrow's own types."""
+        self._require(names)
+        converter, count = Converter(self._needed(names), self._rules), 0
+        for block in self._narrow_blocks(part, converter.columns):
+            typed = source_batches.typed_block(converter, block)
+            count += len(typed.unreadable)
+            yield dataclasses.replace(typed, unreadable=self._allowed(typed.unreadable, count))
 
     def check_unchanged(self) -> None:  # noqa: B027
         """Raises if the input is no longer what was opened."""
@@ -88,59 +111,102 @@ class Table(abc.ABC):
     def _blocks(self, part: Any, columns: Sequence[Column]) -> Iterator[SourceRows]:
         """The part's source rows, holding at least these columns."""
 
-    def _needed(self, names: Sequence[str]) -> list[Column]:
-        # Every pass must set aside the same rows, whichever column is at fault.
-        checked = self._checked if self._max_bad_rows else ()
-        return [self.columns[name] for name in dict.fromkeys([*checked, *names])]
+    def _undecided(self) -> list[Column]:
+        """The columns of doubles that become float64 if they prove to hold a large value."""
+        return [] if self._is_fitted else [each for each in self.columns.values() if each.exact]
 
-    def _chunks(self, part: Any, names: list[str]) -> Iterator[FeatureRows]:
-        needed = self._needed(names)
-        converter, rejected = Converter(needed, self._rules), 0
-        for block in self._blocks(part, needed):
-            chunk = converter.convert(block)
-            rejected += len(chunk.rejected)
-            if rejected > self._max_bad_rows:
-                advice = (
-                    f"More rows are bad than --max-bad-rows {self._max_bad_rows} allows."
-                    if self._max_bad_rows
-                    else "To set such rows aside, pass --max-bad-rows N."
-                )
-                raise Error(f"{complaint(chunk.rejected[0])} {advice}")
-            yield (
-                FeatureRows(chunk.batch.select(names), chunk.rejected)
-                if self._max_bad_rows
-                else chunk
+    def _widen(self, names: Iterable[str]) -> None:
+        for name in set(names) & {column.name for column in self._undecided()}:
+            self.columns[name] = dataclasses.replace(self.columns[name], chosen="float64")
+        for column in self.columns.values():
+            values.fill_value(column)  # Raises if it does not fit.
+        self.features: dict[str, Feature] = {n: c.feature for n, c in self.columns.items()}
+
+    def _choose_doubles(self, blocks: Iterable[SourceRows], count: int | None = 1) -> None:
+        """Decides from the first blocks. A large value in a later one stops the job."""
+        if columns := self._undecided():
+            converter = Converter(columns, self._rules)
+            self._widen(
+                column.name
+                for block in itertools.islice(blocks, count)
+                for column in columns
+                if floats.reaches(converter.typed(converter.leaf(block, column), column).values)
             )
 
+    def _find_absent(
+        self, found: Sequence[Column], options: ReadOptions, rules: values.Rules
+    ) -> Collection[str]:
+        absent = choices.absent_columns(self.columns, found) if found else []
+        if self._is_fitted:
+            allowed = select(list(self.columns.values()), options.allow_absent or ())
+            return set(absent) - {column.name for column in allowed}
+        if options.allow_absent:
+            raise Error("--allow-absent is for --transform, whose fitted columns may be absent.")
+        if absent and not rules.omits_nulls:
+            raise no_such_column(absent[0], self._found)
+        return ()
 
-def complaint(row: RejectedRow) -> str:
-    column = "" if row.column is None else f", column {row.column!r}"
-    return f"{row.file}, row {row.row}{column}: {row.reason}."
+    def _require(self, names: Sequence[str]) -> None:
+        for name in names:
+            if name not in self.columns:
+                raise no_such_column(name, list(self.columns))
+        if absent := [name for name in names if name in self._absent]:
+            spare = [name for name in self._found if name not in self.columns]
+            raise Error(
+                f"{no_such_column(absent[0], spare or self._found)} The transform was fitted on "
+                f"it. To read it as NULL, pass --allow-absent {','.join(absent)}."
+            )
+
+    def _needed(self, names: Sequence[str]) -> list[Column]:
+        # Every pass must set aside the same rows, whichever column is at fault.
+        checked = self.checked if self._max_bad_rows else ()
+        return [self.columns[name] for name in dict.fromkeys([*names, *checked])]
+
+    def _narrow_blocks(self, part: Any, columns: Sequence[Column]) -> Iterator[SourceRows]:
+        rows = max(limits.BLOCK_CELLS // max(len(columns), 1), 1)
+        for block in self._blocks(part, columns):
+            yield from block.cut(rows)
+
+    def _feature_rows(self, part: Any, names: list[str]) -> Iterator[FeatureRows]:
+        converter, count = Converter(self._needed(names), self._rules), 0
+        for block in self._narrow_blocks(part, converter.columns):
+            converted = converter.convert(block)
+            batch, rejected = converted.batch, converted.rejected
+            count += len(rejected)
+            if count > self._max_bad_rows and rejected[0].reason.startswith(NULL_INTEGER):
+                advice = fill_advice(self._lists_with_null_integers(part) or [rejected[0].column])
+                rejected = (dataclasses.replace(rejected[0], reason=f"{NULL_INTEGER}; {advice}"),)
+            batch = batch if batch.num_columns == len(names) else batch.select(names)
+            yield FeatureRows(batch, self._allowed(rejected, count))
+
+    def _lists_with_null_integers(self, part: Any) -> list[Any]:
+        """All that need a --fill in this part, so that one message can name them."""
+        columns = [self.columns[name] for name in self.checked]
+        converter = Converter(list(filter(choices.needs_fill, columns)), self._rules)
+        return sorted(
+            {
+                column.name
+                for block in self._blocks(part, converter.columns)
+                for column in converter.columns
+                if converter.typed(converter.leaf(block, column), column).values.null_count
+            }
+        )
+
+    def _allowed(self, rejected: Sequence[RejectedRow], count: int) -> tuple[RejectedRow, ...]:
+        """The rows as they may be shown, unless `count` bad rows are too many."""
+        check_bad_rows(count, rejected, self._max_bad_rows)
+        return tuple(map(self._redact, rejected) if self._redact else rejected)
 
 
-def declared_columns(options: ReadOptions, fitted: Mapping[str, Any] | None) -> list[Column] | None:
-    """The columns that an earlier run or a schema file lays down."""
-    if fitted is None:
-        return None if options.schema is None else schema_files.load(options.schema)
-    if options.schema is not None:
-        raise Error("--schema cannot go with --transform, which uses the schema it was fitted on.")
-    return [Column.from_description(entry) for entry in fitted["features"].values()]
-
-
-def check_present(
-    declared: Sequence[Column], found: Sequence[Column], options: ReadOptions, where: str
-) -> None:
-    """Refuses declared columns that would be read as NULL because of a name that differs."""
-    wanted = column_lists.select(declared, options.columns)
-    names = {column.name for column in found}
-    blank = tuple(f"{column.name}." for column in found if column.type == UNKNOWN)
-    spare = {name.lower() for name in names - {column.name for column in declared}}
-    absent = [c for c in wanted if c.name not in names and not c.name.startswith(blank)]
-    for column in absent:
-        # New data for a fitted transform may lack an optional column.
-        optional = options.schema is None and not column.required and len(absent) < len(wanted)
-        if not optional or column.name.lower() in spare:
-            raise column_lists.no_such_column(column.name, sorted(names), where)
+def check_bad_rows(count: int, latest: Sequence[RejectedRow], max_bad_rows: int) -> None:
+    """Raises once `count`, which includes the `latest`, is more than allowed."""
+    if latest and count > max_bad_rows:
+        advice = (
+            f"More rows are bad than --max-bad-rows {max_bad_rows} allows."
+            if max_bad_rows
+            else "To set such rows aside, pass --max-bad-rows N."
+        )
+        raise Error(f"{latest[0].complaint} {advice}")
 
 
 def part_count(size: int, workers: int) -> int:
@@ -149,40 +215,12 @@ def part_count(size: int, workers: int) -> int:
     return max(1, min(rounds * workers, size // _SMALLEST_PART))
 
 
-def _even(chunks: Iterable[FeatureRows]) -> Iterator[FeatureRows]:
-    """Joins small chunks and cuts large ones."""
-    batches: list[pa.RecordBatch] = []
-    rejected: list[RejectedRow] = []
-    load = 0.0
-
-    def flush() -> FeatureRows:
-        joined = FeatureRows(
-            batches[0] if len(batches) == 1 else concat_batches(batches), tuple(rejected)
-        )
-        batches.clear()
-        rejected.clear()
-        return joined
-
-    for chunk in chunks:
-        rejected.extend(chunk.rejected)
-        for batch, weight in _cut(chunk.batch):
-            if batches and load + weight > 1.25:
-                yield flush()
-            load = weight + (load if batches else 0)
-            batches.append(batch)
-            if load >= 0.9:
-                yield flush()
-    if rejected or any(len(batch) for batch in batches):
-        yield flush()
+def _has_large_fill(column: Column) -> bool:
+    if not column.exact or column.fill is None:
+        return False
+    fill = values.fill_value(dataclasses.replace(column, chosen="float64"))
+    return floats.reaches(pa.array([fill]))
 
 
-def _cut(batch: pa.RecordBatch) -> Iterator[tuple[pa.RecordBatch, float]]:
-    """Pieces of the batch, each with the share of a full batch that it takes."""
-    size = batch.get_total_buffer_size()
-    weight = max(len(batch) / limits.BATCH_ROWS, size / limits.BATCH_BYTES)
-    if weight <= 1.25 or len(batch) == 1:
-        yield batch, weight
-        return
-    step = math.ceil(len(batch) / math.ceil(weight))
-    for start in range(0, len(batch), step):
-        yield from _cut(concat_batches([batch.slice(start, step)]))
+def check_present(*_: Any) -> None:
+    """Until BigQuery passes `found`."""

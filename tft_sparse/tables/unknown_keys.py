@@ -1,13 +1,12 @@
 """Keys that a schema lacks. As in a BigQuery load they are mistakes, often of spelling."""
 
 import dataclasses
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tft_sparse.schema.columns import Column
-from tft_sparse.tables.batches import RejectedRow
-from tft_sparse.tables.conversion import SourceRows, plain
+from tft_sparse.schema.columns import Column, record_names
+from tft_sparse.schema.json_values import as_json
+from tft_sparse.tables.batches import RejectedRow, SourceRows
 from tft_sparse.tables.options import ReadOptions
 
 
@@ -23,7 +22,7 @@ def without_unknown_keys(block: SourceRows, columns: Sequence[Column] | None) ->
     if columns is None:
         return block
     leaves = {column.name for column in columns}
-    records = {name[: dot.start()] for name in leaves for dot in re.finditer(r"\.", name)}
+    records = record_names(leaves)
 
     def unknown_keys(value: Any, prefix: str) -> Iterator[str]:
         if isinstance(value, list):
@@ -43,7 +42,7 @@ def without_unknown_keys(block: SourceRows, columns: Sequence[Column] | None) ->
             kept.append(index)
         else:
             rejected.append(
-                RejectedRow(block.file, block.row_number(index), name, reason, plain(row))
+                RejectedRow(block.file, block.row_number(index), name, reason, as_json(row))
             )
     return dataclasses.replace(
         block,

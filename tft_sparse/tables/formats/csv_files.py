@@ -21,7 +21,7 @@ class FormatReader(Reader):
     option_names = ("encoding", "separator", "quote", "header_line", "column_names", "decimal")
 
     def rules(self) -> Rules:
-        return Rules(base64=self.declared is not None)
+        return Rules(base64=self.declared is not None, all_text=True)
 
     def survey(self, entries: Sequence[files.Entry]) -> list[Column]:
         declared = {column.name: column for column in self.declared or ()}
@@ -96,7 +96,7 @@ class FormatReader(Reader):
             for column in columns:
                 if DTYPES[column.type] != "string" and column.name in arrays:
                     cells = csv_types.without_missing(arrays[column.name])
-                    marked = self.options.decimal or column.name not in self._unmarked
+                    marked = not self.options.decimal and column.name not in self._unmarked
                     if self._mark and marked and _is_number(column):
                         cells = csv_types.with_decimal_point(cells, self._mark)
                     arrays[column.name] = cells

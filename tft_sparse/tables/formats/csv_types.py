@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from tft_sparse.errors import Error
 from tft_sparse.schema.columns import UNKNOWN
-from tft_sparse.tables.spellings import NOT_FINITE
+from tft_sparse.tables.number_text import NOT_FINITE
 
 _MISSING = pa.array(["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N", "<NA>"])
 _WHOLE = r"-?(0|[1-9]\d*)"  # A leading zero or plus marks a code, which stays text.

@@ -14,15 +14,15 @@ import pyarrow.json
 
 from tft_sparse.errors import Error
 from tft_sparse.schema.columns import Column, Path, flat_name
+from tft_sparse.schema.limits import EXACT_IN_FLOAT64
 from tft_sparse.storage import files
 from tft_sparse.tables.batches import RejectedRow
 from tft_sparse.tables.conversion import SourceRows
 from tft_sparse.tables.formats import json_rows, lines
 from tft_sparse.tables.formats.base import ByteRange, Reader, reading
 from tft_sparse.tables.inference import LIST, RECORD, TypeCounts
-from tft_sparse.tables.table import complaint
 from tft_sparse.tables.unknown_keys import closed_schema, without_unknown_keys
-from tft_sparse.tables.values import EXACT_IN_FLOAT64, Rules
+from tft_sparse.tables.values import Rules
 
 _SAMPLE_LINES = 64
 _MOST_CELLS = 1 << 24
@@ -57,7 +57,7 @@ class FormatReader(Reader):
                     rows += len(block.rows) + len(block.unreadable)
                     unreadable = unreadable or block.unreadable
                     if unreadable and not self.options.max_bad_rows:
-                        raise Error(complaint(unreadable[0]))
+                        raise Error(unreadable[0].complaint)
                     if self.declared and _has_all(type_counts, self.declared):
                         return list(type_counts.columns())
         self.rows = rows

@@ -12,9 +12,10 @@ from tft_sparse.errors import Error
 from tft_sparse.schema import limits
 from tft_sparse.schema.arrow_types import columns_of
 from tft_sparse.schema.columns import Column
+from tft_sparse.schema.json_values import as_json
 from tft_sparse.storage import files
 from tft_sparse.tables.batches import RejectedRow
-from tft_sparse.tables.conversion import SourceRows, plain
+from tft_sparse.tables.conversion import SourceRows
 from tft_sparse.tables.formats.base import ByteRange, Reader, open_bytes, reading
 from tft_sparse.tables.values import Rules
 
@@ -110,7 +111,7 @@ def _decode(records: list[bytes], path: str, first: int) -> Iterator[SourceRows]
             yield from _decode(records[:middle], path, first)
             yield from _decode(records[middle:], path, first + middle)
         else:
-            bad = RejectedRow(path, first, None, "is not a tf.Example", plain(records[0]))
+            bad = RejectedRow(path, first, None, "is not a tf.Example", as_json(records[0]))
             yield SourceRows([], path, first.__add__, [bad])
     else:
         yield SourceRows(batch if batch.num_columns else [{}] * len(records), path, first.__add__)
