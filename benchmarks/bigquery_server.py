@@ -22,6 +22,9 @@ import pyarrow as pa
 from google.cloud import bigquery_storage_v1
 from google.cloud.bigquery_storage_v1 import types
 from google.cloud.bigquery_storage_v1.services.big_query_read import transports
+from google.protobuf import any_pb2
+from google.rpc import error_details_pb2, status_pb2
+from grpc_status import rpc_status
 
 _SERVICE = "google.cloud.bigquery.storage.v1.BigQueryRead"
 _AVRO_TYPES = {"int64": "long", "bool": "boolean", "binary": "bytes", "large_string": "string"}
@@ -42,7 +45,14 @@ class BigQueryServer:
         queries: the table that each SQL text gives.
         filters: the pyarrow expression that each row restriction stands for.
         denied: names, of tables or billing projects, to which access is refused.
+        with_row_policies: names that refuse a snapshot time.
         failures: for the next ReadRows calls in turn, (messages to send first, status, details).
+        busy: for the next ReadRows calls in turn, the seconds after which to come back.
+        clock_error: how far the server's clock is ahead of this machine's.
+        session_lifetime: how long after its start a session says it expires; None for not at all.
+        while_running: if set, a query never ends, and this is called when it is asked after.
+        rows_lost: how many of a query's rows its result table lacks.
+        cancelled: the ids of the jobs that were cancelled.
         session_requests, read_requests, rest_requests: what the clients have asked for.
     """
 
@@ -50,6 +60,9 @@ class BigQueryServer:
         self.versions, self.datasets = {}, {}
         self.views, self.denied, self.failures = set(), set(), []
         self.queries, self.filters = {}, {}
+        self.with_row_policies, self.busy, self.cancelled = set(), [], []
+        self.clock_error, self.session_lifetime = datetime.timedelta(), datetime.timedelta(hours=6)
+        self.while_running, self.rows_lost = None, 0
         self.session_requests, self.read_requests, self.rest_requests = [], [], []
         self._rows_per_message = rows_per_message
         self._streams, self._messages, self._jobs = {}, {}, {}
@@ -59,7 +72,10 @@ class BigQueryServer:
 
     def put(self, name, table):
         """Gives a table new contents from now on; earlier snapshots keep the old."""
-        self.versions.setdefault(name, []).append((datetime.datetime.now(datetime.UTC), table))
+        self.versions.setdefault(name, []).append((self._now(), table))
+
+    def _now(self):
+        return datetime.datetime.now(datetime.UTC) + self.clock_error
 
     def __enter__(self):
         handlers = {
@@ -100,24 +116,30 @@ class BigQueryServer:
             context.abort(codes.PERMISSION_DENIED, f"Access Denied: Table {name}")
         if name in self.views:
             context.abort(codes.INVALID_ARGUMENT, "non-table entities cannot be read")
-        moment = asked.table_modifiers.snapshot_time or datetime.datetime.now(datetime.UTC)
+        if asked.table_modifiers.snapshot_time and name in self.with_row_policies:
+            context.abort(codes.PERMISSION_DENIED, "Access Denied: time travel, with row policies")
+        moment = asked.table_modifiers.snapshot_time or self._now()
+        if moment > self._now():
+            context.abort(codes.INVALID_ARGUMENT, "Invalid snapshot time: it is in the future")
         versions = [table for since, table in self.versions.get(name, ()) if since <= moment]
         if not versions:
             context.abort(codes.NOT_FOUND, f"Not found: Table {name}")
         table, where = versions[-1], asked.read_options.row_restriction
-        selected = set(asked.read_options.selected_fields or table.column_names)
-        if unknown := selected - set(table.column_names):
+        fields = frozenset(asked.read_options.selected_fields or table.column_names)
+        if unknown := fields - {name for field in table.schema for name in _names(field)}:
             context.abort(codes.INVALID_ARGUMENT, f"selected fields do not exist: {unknown}")
         if where and where not in self.filters:
             context.abort(codes.INVALID_ARGUMENT, f"Query error: Syntax error in {where}")
-        fields = tuple(field for field in table.column_names if field in selected)  # Table order.
-        rows = (table.filter(self.filters[where]) if where else table).select(fields)
+        schema = pa.schema(_selected(table.schema, fields))
+        rows = (table.filter(self.filters[where]) if where else table).select(schema.names)
+        rows = rows if rows.schema == schema else pa.Table.from_pylist(rows.to_pylist(), schema)
         session = types.ReadSession(
             name=f"{request.parent}/locations/us/sessions/{next(self._serial)}",
             table=asked.table,
             data_format=asked.data_format,
             estimated_total_bytes_scanned=rows.nbytes,
             estimated_row_count=len(table),
+            expire_time=self.session_lifetime and self._now() + self.session_lifetime,
         )
         if asked.data_format == types.DataFormat.AVRO:
             session.avro_schema = {"schema": json.dumps(_avro_record(rows.schema, "root"))}
@@ -136,6 +158,8 @@ class BigQueryServer:
         self.read_requests.append(request)
         if request.read_stream not in self._streams:
             context.abort(grpc.StatusCode.FAILED_PRECONDITION, "session expired")
+        if self.busy:
+            context.abort_with_status(_too_many_streams(self.busy.pop(0)))
         key, rows, session = self._streams[request.read_stream]
         # Messages are encoded once, so that a benchmark times the reader and not the server.
         if (key := (*key, request.offset)) not in self._messages:
@@ -170,10 +194,10 @@ class BigQueryServer:
         name = ".".join([project, *rest[::2]])
         if project in self.denied:
             return _refusal(403, "accessDenied", f"Access Denied: Project {project}")
-        if kind == "jobs" and method == "POST":
+        if kind == "jobs" and not rest:
             return self._run_job(body)
         if kind in ("jobs", "queries"):
-            return 200, {**self._jobs[rest[0]], "jobComplete": True, "totalRows": "0"}
+            return self._about_job(*rest)
         if method == "POST" and not rest:
             self.datasets[f"{project}.{body['datasetReference']['datasetId']}"] = body
         elif method == "POST":
@@ -206,9 +230,50 @@ class BigQueryServer:
         }
         if not job["configuration"].get("dryRun"):
             name = "{projectId}.{datasetId}.{tableId}".format(**query["destinationTable"])
-            self.put(name, self.queries[query["query"]])
+            self.put(name, self.queries[query["query"]][self.rows_lost :])
+            job["totalRows"] = str(len(self.queries[query["query"]]))
+            job["status"] = {"state": "RUNNING" if self.while_running else "DONE"}
         self._jobs[job["jobReference"]["jobId"]] = job
         return 200, job
+
+    def _about_job(self, name, action=None):
+        if name not in self._jobs:
+            return _refusal(404, "notFound", f"Not found: Job {name}")
+        if action == "cancel":
+            self.cancelled.append(name)
+            return 200, {"job": self._jobs[name]}
+        if self.while_running:
+            self.while_running()
+        return 200, {**self._jobs[name], "jobComplete": not self.while_running}
+
+
+def _too_many_streams(seconds):
+    advice = any_pb2.Any()
+    advice.Pack(error_details_pb2.RetryInfo(retry_delay=datetime.timedelta(seconds=seconds)))
+    code = grpc.StatusCode.RESOURCE_EXHAUSTED.value[0]
+    return rpc_status.to_status(status_pb2.Status(code=code, message="busy", details=[advice]))
+
+
+def _record(field):
+    """The fields of a RECORD, repeated or not. A RANGE is a struct too, but has metadata."""
+    kind = field.type.value_type if pa.types.is_list(field.type) else field.type
+    return list(kind) if pa.types.is_struct(kind) and not field.metadata else []
+
+
+def _names(field):
+    inner = (name for each in _record(field) for name in _names(each))
+    return [field.name, *(f"{field.name}.{name}" for name in inner)]
+
+
+def _selected(fields, names):
+    """The fields with these dotted names, in the table's order."""
+    for field in fields:
+        inner = {name.partition(".")[2] for name in names if name.startswith(f"{field.name}.")}
+        if field.name in names:
+            yield field
+        elif inner:
+            kind = pa.struct(_selected(_record(field), inner))
+            yield field.with_type(pa.list_(kind) if pa.types.is_list(field.type) else kind)
 
 
 def _refusal(code, reason, message):

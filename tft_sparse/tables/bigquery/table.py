@@ -2,21 +2,18 @@
 
 import contextlib
 import dataclasses
-import datetime
-import random
 import re
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
-from google.api_core import exceptions, retry
-from google.cloud.bigquery_storage_v1 import types
+from google.api_core import exceptions
 
 from tft_sparse.errors import Error
 from tft_sparse.schema.arrow_types import columns_of
 from tft_sparse.schema.columns import Column
 from tft_sparse.tables.bigquery import clients
+from tft_sparse.tables.bigquery.sessions import Session, Source
 from tft_sparse.tables.conversion import SourceRows
 from tft_sparse.tables.options import ReadOptions
 from tft_sparse.tables.table import Table, check_present, declared_columns, part_count
@@ -24,119 +21,90 @@ from tft_sparse.tables.values import Rules
 
 _ADDRESS = re.compile(
     r"bq://(?P<project>(?:[\w.-]+\.[a-z]+:(?=[\w-]+(?:$|\.\w+\.)))?[\w-]+)"
-    r"(?:[.:](?P<dataset>\w+)\.(?P<table>[\w $-]+))?"
+    r"(?:[.:](?P<dataset>\w+)\.(?P<table>[\w -]+)(?P<partition>\$\w+)?)?"
 )
-_RETRYABLE = (
-    exceptions.ServiceUnavailable,
-    exceptions.Unknown,
-    exceptions.InternalServerError,
-    exceptions.DeadlineExceeded,
-    exceptions.ResourceExhausted,
-    exceptions.Aborted,
-)
-_PAUSES = (0.1, 0.5, 1, 2, 4, 8, 15, 30)
-"""Seconds before each further attempt at a stream. Receiving rows starts the count afresh."""
-_SESSION_SECONDS = 6 * 3600
-
-
-@dataclasses.dataclass(frozen=True)
-class _Source:
-    """What each pass opens a read session on."""
-
-    address: str
-    project: str
-    table: tuple[str, ...]
-    where: str | None
-    snapshot: datetime.datetime | None
-
-    def session(self, fields: Sequence[str], streams: int) -> Any:
-        session = types.ReadSession(
-            table="projects/{}/datasets/{}/tables/{}".format(*self.table),
-            data_format=types.DataFormat.ARROW,
-            read_options={"selected_fields": fields, "row_restriction": self.where or ""},
-            table_modifiers={"snapshot_time": self.snapshot} if self.snapshot else None,
-        )
-        patience = retry.Retry(retry.if_exception_type(*_RETRYABLE), 0.1, timeout=sum(_PAUSES))
-        with clients.storage_client() as client:
-            return client.create_read_session(
-                parent=f"projects/{self.project}",
-                read_session=session,
-                max_stream_count=streams,
-                retry=patience,
-            )
-
-
-@dataclasses.dataclass(frozen=True)
-class _Stream:
-    name: str
-    number: int
-    schema: bytes
+_REFUSED = (exceptions.InvalidArgument, exceptions.FailedPrecondition)
+_MOST_STREAMS = 1000
 
 
 class _BigQueryTable(Table):
+    """Each pass opens a session for its own columns, on a snapshot or on a query's result."""
+
     def __init__(
-        self, source: _Source, session: Any, options: ReadOptions, declared: list[Column] | None
+        self,
+        source: Source,
+        opening: Session,
+        options: ReadOptions,
+        fitted: Mapping[str, Any] | None,
+        result: Any = None,
     ) -> None:
-        found = columns_of(_schema(session.arrow_schema.serialized_schema))
+        found, declared = columns_of(opening.schema), declared_columns(options, fitted)
         if declared is not None:
             check_present(declared, found, options, source.address)
         super().__init__(declared or found, options, Rules())
-        self._source = source
-        self._fields = {column.name: str(column.path[0]) for column in found}
-        self._size = session.estimated_total_bytes_scanned
-        self.rows = None if source.where else session.estimated_row_count or None
-        self.result: Any = None
+        self._source, self._result, self._size = source, result, opening.estimated_bytes
+        self._fields = {column.name: _field(opening.schema, column) for column in found}
+        self._only_session = None
+        if not (source.snapshot or result):
+            # The streams of one session are the only other way to see the same rows twice.
+            self._only_session = source.session(self._selected(list(self.columns.values())), 0)
+        estimate = result.rows if result else opening.estimated_rows
+        self.rows = None if source.where else estimate or None
 
     def plan(self, names: Sequence[str], workers: int) -> list[Any]:
-        # A column that the table lacks still takes its lengths from the rest of its record.
-        present = dict.fromkeys(self._fields.values())
-        needed = {self._fields.get(c.name, c.path[0]) for c in self._needed(names)}
-        fields = [field for field in present if field in needed] or list(present)[:1]
-        streams = part_count(self._size, workers) if self._size else workers
-        with clients.explained(self._source.address, self._source.project):
-            session = self._source.session(fields, min(streams, 1000))
-        schema = session.arrow_schema.serialized_schema
-        parts = [(_Stream(s.name, number, schema),) for number, s in enumerate(session.streams, 1)]
-        return parts or [()]
+        count = part_count(self._size, workers) if self._size else workers
+        with clients.explained(self._source.address, self._source.billing_project):
+            session = self._only_session or self._source.session(
+                self._selected(self._needed(names)), min(count, _MOST_STREAMS)
+            )
+        streams = session.streams
+        step = max(len(streams) // count, 1)
+        return [tuple(streams[at : at + step]) for at in range(0, len(streams), step)] or [()]
+
+    def check_rows_read(self, count: int) -> None:
+        expected = self._result.rows if self._result and not self._source.where else None
+        if expected not in (None, count):
+            raise Error(
+                f"The query on {self._source.address} gave {expected:,} rows, but {count:,} were "
+                "read from its result. Run the job again."
+            )
 
     def __exit__(self, *exception: object) -> None:
-        if self.result:
-            self.result.delete()
+        if self._result:
+            self._result.delete()
+
+    def _selected(self, columns: Sequence[Column]) -> list[str]:
+        """The fields to fetch, and pay for."""
+        needed = {self._fields[column.name] for column in columns if column.name in self._fields}
+        # A column that the table lacks still takes its lengths from the rest of its record.
+        records = {column.path[0] for column in columns if column.name not in self._fields}
+        present = dict.fromkeys(self._fields.values())
+        fields = [each for each in present if each in needed or each.partition(".")[0] in records]
+        return fields or list(present)[:1]
 
     def _blocks(self, part: Any, columns: Sequence[Column]) -> Iterator[SourceRows]:
         address = self._source.address
         for stream in part:
-            with clients.explained(address, self._source.project):
-                for offset, batch in _batches(stream):
+            with clients.explained(address, self._source.billing_project):
+                for offset, batch in stream.batches():
                     yield SourceRows(
                         batch, f"{address} (stream {stream.number})", (offset + 1).__add__
                     )
 
 
-def _schema(serialized: bytes) -> pa.Schema:
-    return pa.ipc.read_schema(pa.py_buffer(serialized))
-
-
-def _batches(stream: _Stream) -> Iterator[tuple[int, pa.RecordBatch]]:
-    """A stream's batches with their offsets, resuming after the last row received."""
-    schema, offset, failures = _schema(stream.schema), 0, 0
-    with clients.storage_client() as client:
-        while True:
-            try:
-                for response in client.read_rows(
-                    read_stream=stream.name, offset=offset, retry=None, timeout=_SESSION_SECONDS
-                ):
-                    if message := response.arrow_record_batch.serialized_record_batch:
-                        batch = pa.ipc.read_record_batch(pa.py_buffer(message), schema)
-                        yield offset, batch
-                        offset += len(batch)
-                        failures = 0 if len(batch) else failures
-                return
-            except _RETRYABLE:
-                if failures == len(_PAUSES):
-                    raise
-                time.sleep(_PAUSES[failures] * random.uniform(0.5, 1))
-                failures += 1
+def _field(schema: pa.Schema, column: Column) -> str:
+    """The column's name in a request. Only a RECORD has fields to select; a RANGE comes whole."""
+    names, fields = [], schema
+    for name in filter(None, column.path):
+        if not isinstance(fields, pa.Schema | pa.StructType) or fields.get_field_index(name) < 0:
+            break
+        names.append(name)
+        fields = (field := fields.field(name)).type
+        if b"ARROW:extension:name" in (field.metadata or ()):
+            break
+        while pa.types.is_list(fields) or pa.types.is_large_list(fields):
+            fields = fields.value_type
+    return ".".join(names)
 
 
 def open_bigquery(address: str, options: ReadOptions, fitted: Mapping[str, Any] | None) -> Table:
@@ -147,28 +115,52 @@ def open_bigquery(address: str, options: ReadOptions, fitted: Mapping[str, Any] 
             f"Cannot read {address}. INPUT is bq://PROJECT.DATASET.TABLE, or else bq://PROJECT "
             "together with --query."
         )
-    declared = declared_columns(options, fitted)
-    wanted = options.columns or ()
-    fields = list(dict.fromkeys(name.partition(".")[0] for name in wanted))
+    if match["partition"]:
+        raise Error(
+            f"The Storage Read API cannot read the partition {match['partition']} by name. Name "
+            "the table, and pass --where with a filter on its partitioning column."
+        )
+    declared_columns(options, fitted)  # A bad schema file is refused before a query is paid for.
+    fields = list(dict.fromkeys(name.partition(".")[0] for name in options.columns or ()))
     project = options.billing_project or match["project"]
-    now = datetime.datetime.now(datetime.UTC)
-    source = _Source(address, project, match.groups(), options.where, now)
-    with clients.explained(address, project), contextlib.ExitStack() as on_failure:
-        if not options.query:
-            try:
-                return _BigQueryTable(source, source.session(fields, 1), options, declared)
-            except (exceptions.InvalidArgument, exceptions.FailedPrecondition):
-                if not (clients.can_query() and _queries().needs_query(source.table, project)):
-                    raise
-        sql = options.query or _select(source, fields)
-        result = _queries().run(sql, project, options.temp_dataset)
-        on_failure.callback(result.delete)
-        where = options.where if options.query else None
-        source = _Source(address, project, result.table, where, snapshot=None)
-        table = _BigQueryTable(source, source.session(fields, 1), options, declared)
-        table.result = result
-        on_failure.pop_all()
-        return table
+    source = Source(address, project, match.group("project", "dataset", "table"), options.where)
+    with clients.explained(address, project):
+        if options.query:
+            return _open_query(options.query, source, fields, options, fitted)
+        try:
+            opening = source.session(fields, 1)
+        except _REFUSED:
+            if not (clients.can_query() and _queries().needs_query(source.table, project)):
+                raise
+            unfiltered = dataclasses.replace(source, where=None)
+            return _open_query(_select(source, fields), unfiltered, fields, options, fitted)
+        if snapshot := opening.start():
+            # With row-level policies, a table refuses snapshots to all but its administrators.
+            with contextlib.suppress(*_REFUSED, exceptions.Forbidden):
+                pinned = dataclasses.replace(source, snapshot=snapshot)
+                source, opening = pinned, pinned.session(fields, 1)
+        return _BigQueryTable(source, opening, options, fitted)
+
+
+def _open_query(
+    sql: str,
+    source: Source,
+    fields: Sequence[str],
+    options: ReadOptions,
+    fitted: Mapping[str, Any] | None,
+) -> Table:
+    if options.workers_use_own_account and not options.temp_dataset:
+        raise Error(
+            f"{source.address} needs a query, whose result the workers' account could not read. "
+            "Pass --temp-dataset DATASET, naming a data set that it can read."
+        )
+    result = _queries().run(sql, source.billing_project, options.temp_dataset)
+    try:
+        source = dataclasses.replace(source, table=result.table)
+        return _BigQueryTable(source, source.session(fields, 1), options, fitted, result)
+    except BaseException:
+        result.delete()
+        raise
 
 
 def _queries() -> Any:
@@ -178,7 +170,7 @@ def _queries() -> Any:
     return queries
 
 
-def _select(view: _Source, fields: Sequence[str]) -> str:
+def _select(view: Source, fields: Sequence[str]) -> str:
     def quoted(name: str) -> str:
         return "`" + re.sub(r"([`\\])", r"\\\1", name) + "`"
 
