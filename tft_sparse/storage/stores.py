@@ -9,7 +9,6 @@ import glob
 import importlib.util
 import os
 import shutil
-import threading
 from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
@@ -21,6 +20,8 @@ from tft_sparse.storage.remote import ObjectStore
 from tft_sparse.upstream import beam_files
 
 _NOT_FOUND, _OTHER_VERSION = 404, 412
+_ONE_REQUEST_BYTES = 16 << 20
+_CONNECTIONS = 4 * THREADS
 _connected: dict[str, tuple[Any, ObjectStore]] = {}
 """By scheme: the settings that were last used, and the store made with them."""
 
@@ -29,50 +30,45 @@ def store_of(path: str) -> ObjectStore:
     scheme = path.partition("://")[0]
     options = beam_files.current_options()
     variables = {k: v for k, v in os.environ.items() if k.startswith(("AWS_", "STORAGE_EMULATOR"))}
-    settings = (os.getpid(), id(options), variables)
+    settings = (os.getpid(), options, variables)
     if scheme in _connected and (last := _connected[scheme])[0] == settings:
         return last[1]
     if scheme == "s3" and not importlib.util.find_spec("boto3"):
         raise Error(f"Cannot open {path}: s3:// needs `pip install 'tft-sparse[s3]'`.")
     try:
-        store = {"gs": CloudStorage, "s3": S3}.get(scheme, BeamFileSystem)(scheme, options)
+        own = {"gs": CloudStorage, "s3": S3}.get(scheme)
+        store = own(options) if own else BeamFileSystem(scheme)
     except ValueError as error:
         raise Error(f"Cannot open {path}: {error}") from None
     _connected[scheme] = (settings, store)
     return store
 
 
-class _Store(ObjectStore):
-    def __init__(self, scheme: str, options: Any) -> None:
-        self._scheme, self._options = scheme, options
-
-
-class CloudStorage(_Store):
+class CloudStorage(ObjectStore):
     pins_reads = True
 
-    def __init__(self, scheme: str, options: Any) -> None:
-        super().__init__(scheme, options)
-        self._thread = threading.local()
+    def __init__(self, options: Any) -> None:
+        self._gcs = beam_files.cloud_storage(options, _CONNECTIONS)
 
     def stat(self, path: str) -> Entry | None:
         bucket, name = _bucket_and_key(path)
-        with self._requesting() as gcs:
-            blob = gcs.client.bucket(bucket).get_blob(name) if name else None
+        with self._requesting():
+            blob = self._gcs.client.bucket(bucket).get_blob(name) if name else None
         return Entry(path, blob.size, str(blob.generation)) if blob else None
 
     def list_prefix(self, prefix: str) -> list[Entry]:
         bucket, start = _bucket_and_key(prefix)
         fields = "items(name,size,generation),nextPageToken"
-        with self._requesting() as gcs:
+        with self._requesting():
             return [
                 Entry(f"gs://{bucket}/{blob.name}", blob.size, str(blob.generation))
-                for blob in gcs.client.list_blobs(bucket, prefix=start, fields=fields)
+                for blob in self._gcs.client.list_blobs(bucket, prefix=start, fields=fields)
             ]
 
     def download(self, entry: Entry, start: int, stop: int) -> bytes:
         bucket, name = _bucket_and_key(entry.path)
-        with self._requesting(entry) as gcs:
-            blob = gcs.client.bucket(bucket).blob(name)
+        with self._requesting(entry):
+            blob = self._gcs.client.bucket(bucket).blob(name)
             return blob.download_as_bytes(
                 start=start,
                 end=stop - 1,
@@ -83,8 +79,8 @@ class CloudStorage(_Store):
 
     def upload(self, path: str, content: IO[bytes], size: int) -> None:
         bucket, name = _bucket_and_key(path)
-        with self._requesting() as gcs:
-            blob = gcs.client.bucket(bucket).blob(name, chunk_size=16 << 20)
+        with self._requesting():
+            blob = self._gcs.client.bucket(bucket).blob(name, chunk_size=_ONE_REQUEST_BYTES)
             blob.upload_from_file(content, size=size, content_type="application/octet-stream")
 
     def move(self, pairs: Sequence[tuple[str, str]]) -> None:
@@ -95,9 +91,11 @@ class CloudStorage(_Store):
         self._in_batches("delete", paths)
 
     def _in_batches(self, verb: str, items: Sequence[Any]) -> None:
+        request = self._gcs.copy_batch if verb == "copy" else self._gcs.delete_batch
+
         def send(batch: list[Any]) -> None:
-            with self._requesting() as gcs:
-                outcomes = (gcs.copy_batch if verb == "copy" else gcs.delete_batch)(batch)
+            with self._requesting():
+                outcomes = request(batch)
             for path, *_, status in outcomes:
                 if status:
                     raise OSError(f"could not {verb} {path}: HTTP status {status}")
@@ -105,29 +103,26 @@ class CloudStorage(_Store):
         in_parallel(send, _batches(items, 100))
 
     @contextlib.contextmanager
-    def _requesting(self, pinned: Entry | None = None) -> Iterator[Any]:
-        """Gives this thread's own client."""
+    def _requesting(self, pinned: Entry | None = None) -> Iterator[None]:
         from google.api_core.exceptions import GoogleAPIError
         from google.auth.exceptions import GoogleAuthError
 
-        if not hasattr(self._thread, "gcs"):
-            self._thread.gcs = beam_files.cloud_storage(self._options)
         try:
-            yield self._thread.gcs
+            yield
         except (GoogleAPIError, GoogleAuthError) as error:
             raise _failure(error, getattr(error, "code", None), pinned) from error
 
 
-class S3(_Store):
+class S3(ObjectStore):
     pins_reads = True
 
-    def __init__(self, scheme: str, options: Any) -> None:
+    def __init__(self, options: Any) -> None:
         import boto3
         import botocore.config
 
-        super().__init__(scheme, options)
         config = botocore.config.Config(
-            max_pool_connections=4 * THREADS,
+            max_pool_connections=_CONNECTIONS,
+            retries={"mode": "standard", "total_max_attempts": 10},
             # Not every server that speaks S3 knows the newer checksums.
             request_checksum_calculation="when_required",
             response_checksum_validation="when_required",
@@ -167,8 +162,12 @@ class S3(_Store):
             return self._client.get_object(Bucket=bucket, Key=key, **request)["Body"].read()
 
     def upload(self, path: str, content: IO[bytes], size: int) -> None:
+        bucket, key = _bucket_and_key(path)
         with self._requesting():
-            self._client.upload_fileobj(content, *_bucket_and_key(path))
+            if size < _ONE_REQUEST_BYTES:  # An upload in parts starts threads of its own.
+                self._client.put_object(Bucket=bucket, Key=key, Body=content.read())
+            else:
+                self._client.upload_fileobj(content, bucket, key)
 
     def move(self, pairs: Sequence[tuple[str, str]]) -> None:
         def copy(pair: tuple[str, str]) -> None:
@@ -205,11 +204,10 @@ class S3(_Store):
             raise _failure(error, None, pinned) from error
 
 
-class BeamFileSystem(_Store):
+class BeamFileSystem(ObjectStore):
     """Any other file system that Beam knows, such as azfs:// or a plugin's."""
 
-    def __init__(self, scheme: str, options: Any) -> None:
-        super().__init__(scheme, options)
+    def __init__(self, scheme: str) -> None:
         try:
             self._system = FileSystems.get_filesystem(f"{scheme}://")
         except ValueError:

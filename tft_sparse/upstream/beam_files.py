@@ -19,17 +19,23 @@ def current_options() -> Any:
     )
 
 
-def cloud_storage(options: Any) -> Any:
+def cloud_storage(options: Any, connections: int) -> Any:
     """Beam's `GcsIO`, whose `client` is Google's own."""
+    import requests
     from apache_beam.io.gcp import gcsio
 
     with _lock:
         timeout = socket.getdefaulttimeout()
         try:
             # Without options Beam would parse the host's command line.
-            return gcsio.GcsIO(pipeline_options=options or pipeline_options.PipelineOptions([]))
+            gcs = gcsio.GcsIO(pipeline_options=options or pipeline_options.PipelineOptions([]))
         finally:
             socket.setdefaulttimeout(timeout)  # Beam sets it when it first finds credentials.
+    # The client keeps ten connections, and has no setting for more.
+    if not (session := gcs.client._http).is_mtls:
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=connections))
+    return gcs
 
 
 def s3_settings(options: Any) -> dict[str, Any]:
