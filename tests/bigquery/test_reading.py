@@ -60,6 +60,12 @@ def test_where_may_test_a_column_that_is_not_read(server):
     assert read("bq://p.d.t", where="n < 3", columns="tags") == {"tags": [[], [b"a"], [b"a", b"a"]]}
 
 
+def test_large_doubles_arrive_whole(server):
+    server.put("p.d.t", pa.table({"id": [20_000_003.0], "price": [1.5]}))
+    features = opened("bq://p.d.t").features
+    assert (features["id"].dtype, features["price"].dtype) == ("float64", "float32")
+
+
 def test_empty_table(server):
     server.put("p.d.t", TABLE[:0])
     assert read("bq://p.d.t") == {"n": [], "tags": []}

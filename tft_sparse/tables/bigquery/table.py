@@ -12,11 +12,12 @@ from google.api_core import exceptions
 from tft_sparse.errors import Error
 from tft_sparse.schema.arrow_types import columns_of
 from tft_sparse.schema.columns import Column
+from tft_sparse.tables.batches import SourceRows, numbered_from
 from tft_sparse.tables.bigquery import clients
 from tft_sparse.tables.bigquery.sessions import Session, Source
-from tft_sparse.tables.conversion import SourceRows
+from tft_sparse.tables.choices import declared_columns
 from tft_sparse.tables.options import ReadOptions
-from tft_sparse.tables.table import Table, check_present, declared_columns, part_count
+from tft_sparse.tables.table import Table, part_count
 from tft_sparse.tables.values import Rules
 
 _ADDRESS = re.compile(
@@ -30,6 +31,8 @@ _MOST_STREAMS = 1000
 class _BigQueryTable(Table):
     """Each pass opens a session for its own columns, on a snapshot or on a query's result."""
 
+    ordered = False
+
     def __init__(
         self,
         source: Source,
@@ -39,9 +42,9 @@ class _BigQueryTable(Table):
         result: Any = None,
     ) -> None:
         found, declared = columns_of(opening.schema), declared_columns(options, fitted)
-        if declared is not None:
-            check_present(declared, found, options, source.address)
-        super().__init__(declared or found, options, Rules())
+        super().__init__(
+            declared or found, options, Rules(base64=False), fitted=fitted, found=found
+        )
         self._source, self._result, self._size = source, result, opening.estimated_bytes
         self._fields = {column.name: _field(opening.schema, column) for column in found}
         self._only_session = None
@@ -50,6 +53,9 @@ class _BigQueryTable(Table):
             self._only_session = source.session(self._selected(list(self.columns.values())), 0)
         estimate = result.rows if result else opening.estimated_rows
         self.rows = None if source.where else estimate or None
+        if doubles := self._undecided():
+            first_part = self.plan([column.name for column in doubles], workers=1)[0]
+            self._choose_doubles(self._blocks(first_part, doubles))
 
     def plan(self, names: Sequence[str], workers: int) -> list[Any]:
         count = part_count(self._size, workers) if self._size else workers
@@ -88,7 +94,7 @@ class _BigQueryTable(Table):
             with clients.explained(address, self._source.billing_project):
                 for offset, batch in stream.batches():
                     yield SourceRows(
-                        batch, f"{address} (stream {stream.number})", (offset + 1).__add__
+                        batch, f"{address} (stream {stream.number})", numbered_from(offset + 1)
                     )
 
 
