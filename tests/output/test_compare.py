@@ -106,6 +106,13 @@ def test_a_change_is_named_and_fails_only_past_the_limit(
     assert compare(first, second, max_drift=0.3).drifted == [name]
 
 
+def test_a_sparse_feature_that_loses_its_last_values_is_named(tmp_path):
+    a = saved(tmp_path / "a", {"x": (FLOATS, [[1.0]] * 10 + [[]] * 990)})
+    b = saved(tmp_path / "b", {"x": (FLOATS, [[]] * 1000)})
+    assert str(compare(a, b)).startswith("x: distance 1, empty rows 99% → 100%")
+    assert not compare(a, saved(tmp_path / "few", {"x": (FLOATS, [[]] * 100)})).changed
+
+
 def test_a_refit_moves_ids_though_the_data_is_the_same(tmp_path):
     comparison = compare(night(tmp_path / "a", 0, 2000), night(tmp_path / "b", 1, 2000))
     assert (comparison.misread, comparison.passed) == (["items", "hot"], False)

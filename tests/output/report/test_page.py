@@ -47,7 +47,7 @@ def test_the_figures_of_ids():
 
 
 def test_a_numbers_values_are_charted_split_by_split_on_one_axis():
-    page = Page(SCALAR, train=[[1], [1], [1], [3]], eval=[[2]])
+    page = Page(INTS, train=[[1], [1], [1], [3], []], eval=[[2]])
     assert "Values|train|eval|1|3" in page.text
     assert page.bars == ["1: 75%", "2: 0%", "3: 25%", "1: 0%", "2: 100%", "3: 0%"]
 
@@ -80,9 +80,9 @@ def test_the_figures_of_numbers():
 
 
 def test_a_fixed_width_of_numbers_cannot_tell_zeros_from_padding():
-    page = Page(Feature("dense", "float32", [2]), data=[[0, 0], [math.nan, 0]])
-    assert "Rows of zeros|50%|Zeros or padding|75%" in page.text
-    assert page.bars == ["length 0: 1 row", "length 1: 1 row"]
+    page = Page(Feature("dense", "float32", [2]), data=[[0, 0], [math.nan, 1]])
+    assert "Rows of zeros|50%|Zeros or padding|50%" in page.text
+    assert page.bars == ["length 0: 1 row", "length 1: 0 rows", "length 2: 1 row"]
 
 
 def test_long_rows_fall_in_the_right_bars():

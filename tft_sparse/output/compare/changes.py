@@ -18,7 +18,8 @@ from tft_sparse.schema.features import Feature
 
 _RESCALED = 2
 """The factor by which all that an analyzer learned must grow or shrink to be mentioned."""
-_NO_UNIT = ("count",)
+_NO_UNIT = ("count", "idf", "keys", "length", "q")
+_TOO_MANY_TO_MISS = 10
 
 
 def is_retyped(a: Feature, b: Feature) -> bool:
@@ -90,6 +91,15 @@ def _distances(a: Output, b: Output, name: str) -> Iterator[tuple[float, str]]:
     yield distances.between_numbers(before, after, (old.rows, new.rows)), _of_lengths(old, new)
     rows = old.rows - old.empty_rows, new.rows - new.empty_rows
     if not all(rows):
+        # However sparse a feature was, to lose every value is a change, unless chance may do it.
+        if (
+            sum(rows) * (new.rows / old.rows if rows[0] else old.rows / new.rows)
+            >= _TOO_MANY_TO_MISS
+        ):
+            yield (
+                1.0,
+                f"empty rows {' → '.join(percent(x.empty_rows / x.rows) for x in (old, new))}",
+            )
         return
     if old.feature.dtype != "string" and not (old.holds_ids or new.holds_ids):
         numbers = old.numbers(), new.numbers()
@@ -167,7 +177,9 @@ def rescaled(old: Any, new: Any) -> str | None:
     sizes = {key: (_size(old[key]), _size(new[key])) for key in old if key in new}
     sizes = {key: pair for key, pair in sizes.items() if all(pair) and key not in _NO_UNIT}
     ratios = [after / before for before, after in sizes.values()]
-    if not ratios or (min(ratios) < _RESCALED and max(ratios) > 1 / _RESCALED):
+    # One number alone, such as a mean near zero, may double by chance.
+    is_enough = len(sizes) > 1 or any(isinstance(old[key], list) and old[key][1:] for key in sizes)
+    if not is_enough or (min(ratios) < _RESCALED and max(ratios) > 1 / _RESCALED):
         return None
     return ", ".join(f"{key} {number(x)} → {number(y)}" for key, (x, y) in sizes.items())
 

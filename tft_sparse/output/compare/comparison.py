@@ -156,7 +156,7 @@ def _page(comparison: Comparison, a: Output, b: Output) -> str:
         distance = comparison.features[name].distance
         charted = place < cards.MOST_CHARTED and (distance is not None or len(sides) == 1)
         tops = [
-            top._replace(title=f"{top.title} of {label}")
+            top._replace(title=f"{label}: {top.title}")
             for label, side in sides.items()
             if charted and (top := charts.top(tallies[label], side.tokens))
         ]

@@ -67,7 +67,7 @@ def _figures(tally: FeatureTally, every: Sequence[FeatureTally]) -> Iterator[tup
         blank += " or padding"
     elif feature.kind != "dense" or tally.holds_ids:
         yield "Empty rows", empty
-        if feature.shape:
+        if any(each.longest > 1 for each in every):
             yield "Mean length", number(round(tally.real_values / tally.rows, 1))
     if tally.values == 0:
         return
@@ -81,6 +81,8 @@ def _figures(tally: FeatureTally, every: Sequence[FeatureTally]) -> Iterator[tup
         yield "Unknown tokens", percent(tally.unknown_share)
     if tally.holds_ids:
         yield "Id range", f"{number(tally.low)} to {number(tally.high)}"
+    elif tally.has_columns and all(each.low == each.high for each in every if each.values):
+        yield "Every value", number(tally.low)
     elif tally.low <= tally.high:
         yield "Smallest", number(tally.low)
         yield "Mean", number(tally.total / (tally.values - tally.nans - tally.infinities))

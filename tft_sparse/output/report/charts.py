@@ -29,11 +29,11 @@ class Top(NamedTuple):
 
 
 def lengths(tallies: Mapping[str, FeatureTally]) -> Histogram | None:
-    """Empty rows always have a bar of their own."""
+    """Only for rows that may hold several values. Empty rows always have a bar of their own."""
     tallies = {split: tally for split, tally in tallies.items() if tally.rows}
-    if not tallies or not (first := next(iter(tallies.values()))).feature.shape:
+    if (longest := max((tally.longest for tally in tallies.values()), default=0)) < 2:
         return None
-    longest = max(tally.longest for tally in tallies.values())
+    first = next(iter(tallies.values()))
     if longest < EXACT_LENGTHS:
         edges = [0, *range(1, longest + 1, 1 + longest // _MOST_BARS), longest + 1]
     else:
@@ -82,6 +82,9 @@ def values(tallies: Mapping[str, FeatureTally]) -> Histogram | None:
         split: np.histogram(numbers.clip(bins[0], float(high)), bins, weights=times)[0]
         for split, (numbers, times) in found.items()
     }
+    # The sample may have missed the extremes.
+    least = least if first.fixed_width else min(tally.low for tally in tallies.values())
+    greatest = greatest if first.fixed_width else max(tally.high for tally in tallies.values())
     names[0] += " or less" * bool(least < low)
     names[-1] += " or more" * bool(greatest > high)
     is_sample = any(t.sample.stride > 1 and not t.all_counted for t in tallies.values())
