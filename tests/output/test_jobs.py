@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 
 import pytest
@@ -65,3 +66,37 @@ def test_verify_refuses_an_altered_manifest(output, capsys, old, new):
     manifest.write_text(manifest.read_text().replace(old, new))
     assert main(["verify", str(output)]) == 1
     assert "manifest.json is altered" in capsys.readouterr().err
+
+
+def test_columns_that_were_left_out_reach_no_file_of_an_output_with_brackets(tmp_path):
+    rows, output = tmp_path / "rows.csv", tmp_path / "night[1]"
+    rows.write_text("age,ssn\n7,secret-1\nold,secret-2\n8,secret-3,extra\n")
+    (schema := tmp_path / "schema.json").write_text(
+        json.dumps([{"name": "age", "type": "INT64"}, {"name": "ssn", "type": "STRING"}])
+    )
+
+    def scaled(inputs):
+        return {"age": tfs.scale_to_z_score(inputs["age"])}
+
+    manifest = tfs.run(rows, output, scaled, schema=schema, columns="age", max_bad_rows=2)
+    assert (manifest.rows_written, manifest.rows_rejected) == (1, 2)
+    assert "2 rejected rows" in (output / "report.html").read_text()
+    leaks = [p for p in output.rglob("*") if p.is_file() and b"secret" in p.read_bytes()]
+    assert leaks == []
+    assert main(["verify", str(output)]) == 0
+
+
+def test_a_second_night_through_the_command_and_the_report(output, tmp_path, capsys):
+    def with_multi_hot(inputs):
+        ids = preprocessing_fn(inputs)["pet"]
+        return {"pet": ids, "hot": tfs.multi_hot(ids)}
+
+    rows = write_rows(tmp_path / "rows.jsonl", "dog", "dog", "dog", "emu")
+    tfs.run(rows, second := tmp_path / "second", with_multi_hot)
+    report = re.sub("(<.*?>)+", "|", (second / "report.html").read_text())
+    assert report.count("|Top tokens|dog|75%|emu|25%|") == 2
+
+    assert main(["compare", str(output), str(output), "--max-drift", "0"]) == 0
+    assert main(["compare", str(output), str(second), "--html", str(tmp_path / "page.html")]) == 1
+    assert "pet: 2 of 2 ids moved: 'cat' was 2, and is unknown" in capsys.readouterr().out
+    assert "would misread" in (tmp_path / "page.html").read_text()
