@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import tensorflow_transform as tft
 
-from tft_sparse.records import columns, digests, parsing
+from tft_sparse.records import columns, parsing, stable_hashes
 
 SCALED = "price"
 """Stock TFT accumulates in float32, so z-scores agree only closely."""
@@ -30,7 +30,7 @@ def sorted_rows(output: str, id_offset: int) -> tuple[np.ndarray, np.ndarray]:
                 if transform.vocabulary_file_by_name(name):
                     ids = pc.add(lists.flatten(), id_offset)
                     values[name] = pa.LargeListArray.from_arrays(lists.offsets, ids)
-            hashes.append(digests.combined(values.items()))
+            hashes.append(stable_hashes.combined(values.items()))
     all_hashes, all_scores = np.concatenate(hashes), np.concatenate(scores)
     order = np.lexsort([all_scores, all_hashes])
     return all_hashes[order], all_scores[order]

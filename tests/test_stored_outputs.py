@@ -37,7 +37,7 @@ def test_it_is_whole_and_its_digests_still_match(output, monkeypatch):
     assert specs == parsing_spec(written.features)
     monkeypatch.chdir(output)
     for shard in written.shards:
-        round_trip.check_shard(shard, specs)
+        assert round_trip.check_shard_of(shard, written.features, written.format_version)
 
 
 def test_it_trains(output):
@@ -60,4 +60,5 @@ def test_its_transform_and_its_splits_give_the_same_records_again(output, tmp_pa
     again = tfs.run(INPUT, tmp_path / "again", transform=output, **options)
     for split in again.splits:
         assert rows_of(tmp_path / "again", split) == rows_of(output, split)
-    assert [shard.digest for shard in again.shards] == [s.digest for s in verify(output).shards]
+    if (stored := verify(output)).format_version == again.format_version:
+        assert [shard.digest for shard in again.shards] == [s.digest for s in stored.shards]

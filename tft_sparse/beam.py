@@ -117,7 +117,7 @@ class ReadTFRecords(_OverShards):
 
     def expand(self, start: Any) -> beam.PCollection:
         return self.shards(start) | beam.FlatMapTuple(
-            lambda shard, features: shard_rows(shard.path, features)
+            lambda shard, features, _: shard_rows(shard.path, features)
         )
 
 

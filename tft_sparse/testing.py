@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from tft_sparse import tables
 from tft_sparse.engines.loop import Loop
 from tft_sparse.job.launcher import launch
 from tft_sparse.job.options import Job
@@ -28,11 +29,10 @@ def transform(
     >>> transform(lambda x: {"n": tfs.lengths(x["tags"])}, [{"tags": ["a", "b"]}, {"tags": []}])
     [{'n': 2}, {'n': 0}]
     """
+    table = rows if tables.is_frame(rows) else list(rows)
     with tempfile.TemporaryDirectory(prefix="tft_sparse-") as output:
         options.setdefault("allow_empty", True)
-        manifest, _ = launch(
-            Job.from_keywords(list(rows), output, preprocessing_fn, **options), Loop()
-        )
+        manifest, _ = launch(Job.from_keywords(table, output, preprocessing_fn, **options), Loop())
         from tft_sparse.records.python_rows import output_rows  # The job has loaded TensorFlow.
 
         return list(output_rows(output, manifest))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, ParamSpec
 from tft_sparse import tables
 from tft_sparse.engines.passes import Engine, StagedInput
 from tft_sparse.engines.progress import Progress
-from tft_sparse.job.options import Job
+from tft_sparse.job.options import Job, input_name
 from tft_sparse.options import keywords_in_errors
 from tft_sparse.output.folder import OutputFolder, written_by_us
 from tft_sparse.output.manifest import Manifest, read_manifest
@@ -116,8 +116,6 @@ def _meanwhile(importing: Callable[[], object]) -> Iterator[None]:
 
 def _open_table(job: Job, earlier: Manifest | None, staged: StagedInput | None) -> "tables.Table":
     options = tables.ReadOptions.of(job)
-    if isinstance(job.input, list):
-        return tables.table_from_rows(job.input, options)
     fitted = earlier.input_schema if earlier else None
     if staged:
         return tables.open_table(
@@ -145,7 +143,7 @@ def _run_passes(
         fitting = fit.Fit(table, function, staging, FitOptions.of(job))
     source = dataclasses.replace(source, table=table.only([*fitting.columns, *split_by]))
     contents = publishing.Contents(
-        job.input if isinstance(job.input, str) else type(job.input).__name__,
+        input_name(job.input),
         earlier.input_schema if earlier else source.table.describe(),
         job.splits.names,
         WriteOptions.of(job),

@@ -113,3 +113,9 @@ def checked_path(path: Any, name: str) -> str:
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         raise Error(f"{name} takes the path of a folder, not {path!r}.")
     return files.absolute(path)
+
+
+def input_name(input: Any) -> str:
+    """What the manifest and the report call the input."""
+    is_path = isinstance(input, str | os.PathLike)
+    return os.fspath(input) if is_path else f"a {type(input).__name__} in memory"

@@ -1,7 +1,6 @@
 """What the steps of `tfs.beam` do: the job's reading and writing, around a user's own steps."""
 
 import dataclasses
-import os
 import uuid
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -15,7 +14,7 @@ from tfx_bsl.public.tfxio import TensorAdapterConfig
 from tft_sparse import tables
 from tft_sparse.errors import Error
 from tft_sparse.job import publishing
-from tft_sparse.job.options import WriteOptions
+from tft_sparse.job.options import WriteOptions, input_name
 from tft_sparse.job.source import Source
 from tft_sparse.job.splits import SplitOptions
 from tft_sparse.job.write import WritePass
@@ -38,7 +37,7 @@ class WritingOptions(WriteOptions, SplitOptions):
 
 class Reading:
     def __init__(self, input: Any, options: tables.ReadOptions) -> None:
-        self.name = os.fspath(input)
+        self.name = input_name(input)
         self.max_bad_rows = options.max_bad_rows
         self.source = Source(tables.open_table(input, options), SplitOptions().splits, _PARTS)
 
@@ -129,4 +128,4 @@ def list_shards(output: str, split: Any) -> Iterator[tuple[int, Any]]:
         raise Error(f"{output} has no split {split!r}. It has: {', '.join(manifest.splits)}.")
     for place, shard in enumerate(manifest.shards if split is None else manifest.splits[split]):
         located = dataclasses.replace(shard, path=files.join(output, shard.path))
-        yield place, (located, manifest.features)
+        yield place, (located, manifest.features, manifest.format_version)

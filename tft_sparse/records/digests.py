@@ -1,74 +1,83 @@
-"""Hashes of rows, for the round trip and for splits. They are stored, so they must never change."""
+"""Digests of a shard's rows, for the round trip. They are stored, so they must never change."""
 
-import dataclasses
 import functools
-import hashlib
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
-import pyarrow as pa
+from numba import types
 
 from tft_sparse.output.manifest import Shard
+from tft_sparse.records import stable_hashes, wire
 from tft_sparse.records.columns import Columns
-from tft_sparse.rows import arrow_tensors
+from tft_sparse.records.stable_hashes import combined as combined
+from tft_sparse.upstream.compiled import Bytes, Ints, compiled, inlined
 
-_MODULUS = 2**64
-
-
-def row_hashes(column: pa.Array) -> np.ndarray:
-    """A uint64 for each list, from its values and their order."""
-    values = column.flatten()
-    if pa.types.is_large_list(values.type):
-        numbers = row_hashes(values)
-    elif pa.types.is_large_binary(values.type):
-        numbers = arrow_tensors.fingerprints(arrow_tensors.to_vector(values))
-    else:
-        numbers = values.to_numpy()
-    return arrow_tensors.row_fingerprints(numbers, arrow_tensors.row_splits(column))
+_salt = functools.lru_cache(1 << 16)(stable_hashes.salt)
 
 
-def combined(named_columns: Iterable[tuple[str, pa.Array]]) -> np.ndarray:
-    """A uint64 for each row of these columns, whatever their order."""
-    return _joined(_mix(row_hashes(column) ^ _salt(name)) for name, column in named_columns)
+def feature_hashes(columns: Columns) -> np.ndarray:
+    """A uint64 for each feature and row, from its keys, its values and their order."""
+    nrows = len(next(iter(next(iter(columns.values())).values())))
+    hashes = np.zeros((len(columns), nrows), np.uint64)
+    for of_feature, stored in zip(hashes, columns.values(), strict=True):
+        for key, lists in stored.items():
+            _add_hashes(_salt(key), *wire.buffers(lists), of_feature)
+    return hashes
 
 
-def _joined(hashes: Iterable[np.ndarray]) -> np.ndarray:
-    return _mix(functools.reduce(np.add, hashes))
+def format_1_hashes(columns: Columns) -> np.ndarray:
+    return np.stack([stable_hashes.combined(stored.items()) for stored in columns.values()])
 
 
-def _mix(hashes: np.ndarray) -> np.ndarray:
-    """SplitMix64's finalizer: every input bit affects every output bit."""
-    hashes = (hashes ^ (hashes >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
-    hashes = (hashes ^ (hashes >> 27)) * np.uint64(0x94D049BB133111EB)
-    return hashes ^ (hashes >> 31)
+@inlined
+def _absorb(state: np.uint64, word: int) -> np.uint64:
+    """One to one in each argument, so that no single change of a value can go unseen."""
+    state = (state ^ np.uint64(word)) * np.uint64(0x9E3779B97F4A7C15)
+    return state ^ state >> np.uint64(29)
 
 
-def _salt(name: str) -> np.uint64:
-    return np.uint64(int.from_bytes(hashlib.sha256(name.encode()).digest()[:8], "little"))
+@compiled(types.uint64, types.int64, Ints, Ints, Bytes, types.uint64[::1])
+def _add_hashes(
+    salt: np.uint64,
+    kind: int,
+    splits: np.ndarray,
+    numbers: np.ndarray,
+    content: np.ndarray,
+    hashes: np.ndarray,
+) -> None:
+    for row in range(len(hashes)):
+        start, stop = splits[row], splits[row + 1]
+        state = _absorb(salt, stop - start)
+        for at in range(start, stop):
+            if kind == wire.INTS:
+                state = _absorb(state, numbers[np.uint64(at)])
+            elif kind == wire.FLOATS:
+                state = _absorb(state, wire.little_endian(content, 4 * at, 4))
+            else:
+                first, end = numbers[at], numbers[at + 1]
+                state = _absorb(state, end - first)
+                for place in range(first, end, 8):
+                    state = _absorb(state, wire.little_endian(content, place, min(end - place, 8)))
+        hashes[row] += _absorb(state, 0)
 
 
-def feature_hashes(columns: Columns) -> dict[str, np.ndarray]:
-    return {name: combined(lists.items()) for name, lists in columns.items()}
-
-
-@dataclasses.dataclass
 class Digest:
-    """Sums over the rows of one shard."""
+    """Sums, modulo 2^64, over the rows of one shard."""
 
-    rows: int = 0
-    whole_rows: int = 0
-    """Does not depend on the order of rows."""
-    features: dict[str, int] = dataclasses.field(default_factory=dict)
-    """Does depend on it, so as to name a feature whose values merely changed rows."""
+    def __init__(self, features: Sequence[str]) -> None:
+        self._features = features
+        self._rows = 0
+        self._whole_rows = np.zeros(1, np.uint64)
+        """Does not depend on the order of rows."""
+        self._by_feature = np.zeros(len(features), np.uint64)
+        """Does depend on it, so as to name a feature whose values merely changed rows."""
 
-    def add(self, hashes: dict[str, np.ndarray]) -> None:
-        whole = _joined(hashes.values())
-        places = np.arange(self.rows, self.rows + len(whole), dtype=np.uint64) * 2 + 1
-        self.rows += len(whole)
-        self.whole_rows = (self.whole_rows + int(whole.sum())) % _MODULUS
-        for name, feature in hashes.items():
-            self.features[name] = (self.features.get(name, 0) + int(feature @ places)) % _MODULUS
+    def add(self, hashes: np.ndarray) -> None:
+        first, self._rows = self._rows, self._rows + hashes.shape[1]
+        self._whole_rows += stable_hashes.mix(hashes.sum(axis=0)).sum()
+        self._by_feature += hashes @ (np.arange(first, self._rows, dtype=np.uint64) * 2 + 1)
 
     def shard(self, path: str, size: int, sha256: str) -> Shard:
-        features = {name: f"{digest:016x}" for name, digest in self.features.items()}
-        return Shard(path, size, sha256, self.rows, f"{self.whole_rows:016x}", features)
+        sums = zip(self._features, self._by_feature, strict=True) if self._rows else ()
+        by_feature = {name: f"{digest:016x}" for name, digest in sums}
+        return Shard(path, size, sha256, self._rows, f"{self._whole_rows[0]:016x}", by_feature)

@@ -5,7 +5,7 @@ import dataclasses
 import gzip
 import hashlib
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import BinaryIO
 
 import numpy as np
@@ -15,10 +15,7 @@ from tft_sparse.errors import Error
 from tft_sparse.output.manifest import Shard
 from tft_sparse.records import digests, wire
 from tft_sparse.records.columns import Columns, by_stored_key
-from tft_sparse.rows.arrow_tensors import string_buffers
 from tft_sparse.storage import files
-
-_NO_INTS, _NO_BYTES = np.zeros(0, np.int64), np.zeros(0, np.uint8)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,7 +25,8 @@ class Encoded:
     records: np.ndarray
     ends: np.ndarray
     """Where each record ends in `records`."""
-    hashes: dict[str, np.ndarray]
+    features: list[str]
+    hashes: np.ndarray
     """Taken from the columns, so that they do not depend on the encoder."""
 
 
@@ -39,9 +37,9 @@ def encode(columns: Columns) -> Encoded:
     records, ends = to_records(stored)
     hashes = digests.feature_hashes(columns)
     # One end per hashed row, so that a record too many or too few is left for the round trip.
-    ends = np.resize(ends, len(next(iter(hashes.values()))))
+    ends = np.resize(ends, hashes.shape[1])
     ends[-1] = len(records)
-    return Encoded(records, ends, hashes)
+    return Encoded(records, ends, list(columns), hashes)
 
 
 def to_records(stored: Mapping[str, pa.LargeListArray]) -> tuple[np.ndarray, np.ndarray]:
@@ -49,8 +47,8 @@ def to_records(stored: Mapping[str, pa.LargeListArray]) -> tuple[np.ndarray, np.
     totals = np.zeros(len(next(iter(stored.values()))), np.int64)
     measured = []
     for name in sorted(stored):
-        key, splits = np.frombuffer(name.encode(), np.uint8), stored[name].offsets.to_numpy()
-        kind, numbers, content = _buffers(stored[name].values)
+        key = np.frombuffer(name.encode(), np.uint8)
+        kind, splits, numbers, content = wire.buffers(stored[name])
         payloads = wire.measure(kind, len(key), splits, numbers, totals)
         measured.append((kind, key, splits, numbers, content, payloads))
     records, cursors, ends = wire.lay_out(totals)
@@ -58,14 +56,6 @@ def to_records(stored: Mapping[str, pa.LargeListArray]) -> tuple[np.ndarray, np.
         wire.fill(*arguments, records, cursors)
     wire.seal(records, ends)
     return records, ends
-
-
-def _buffers(values: pa.Array) -> tuple[int, np.ndarray, np.ndarray]:
-    if values.type == pa.int64():
-        return wire.INTS, values.to_numpy(), _NO_BYTES
-    if values.type == pa.float32():
-        return wire.FLOATS, _NO_INTS, values.to_numpy().view(np.uint8)
-    return wire.BYTES, *string_buffers(values)
 
 
 class ShardWriter:
@@ -87,7 +77,7 @@ class ShardWriter:
     def write(self, batch: Encoded) -> None:
         row = start = 0
         while row < len(batch.ends):
-            shard = self.open()
+            shard = self.open(batch.features)
             room = self._shard_bytes - shard.uncompressed_bytes
             stop = int(np.searchsorted(batch.ends, start + room, side="right"))
             if stop <= row and shard.uncompressed_bytes:
@@ -96,13 +86,13 @@ class ShardWriter:
             stop = max(stop, row + 1)
             end = int(batch.ends[stop - 1])
             shard.add(batch.records[start:end].data)
-            shard.digest.add({name: hashes[row:stop] for name, hashes in batch.hashes.items()})
+            shard.digest.add(batch.hashes[:, row:stop])
             row, start = stop, end
 
-    def open(self) -> "_OpenShard":
+    def open(self, features: Sequence[str] = ()) -> "_OpenShard":
         if self._shard is None:
             name = uuid.uuid4().hex + extension(self._compression)
-            self._shard = _OpenShard(files.join(self._folder, name), self._compression)
+            self._shard = _OpenShard(files.join(self._folder, name), self._compression, features)
         return self._shard
 
     def close(self) -> None:
@@ -123,8 +113,8 @@ def extension(compression: str | None) -> str:
 
 
 class _OpenShard:
-    def __init__(self, path: str, compression: str | None) -> None:
-        self.digest = digests.Digest()
+    def __init__(self, path: str, compression: str | None, features: Sequence[str]) -> None:
+        self.digest = digests.Digest(features)
         self.uncompressed_bytes = 0
         self._path = path
         self._file: BinaryIO = files.open_write(path)

@@ -8,8 +8,10 @@ An Example nests as: features { entry { key, feature { list of one kind { values
 """
 
 import numpy as np
+import pyarrow as pa
 from numba import types
 
+from tft_sparse.rows.arrow_tensors import string_buffers
 from tft_sparse.upstream.compiled import Bytes, Ints, compiled, inlined
 
 BYTES, FLOATS, INTS = 1, 2, 3
@@ -17,6 +19,21 @@ BYTES, FLOATS, INTS = 1, 2, 3
 HEADER_BYTES, FRAME_BYTES = 12, 16
 
 _FIELD_1, _FIELD_2 = 0x0A, 0x12
+_NO_INTS, _NO_BYTES = np.zeros(0, np.int64), np.zeros(0, np.uint8)
+
+
+def buffers(lists: pa.LargeListArray) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
+    """One key's lists as the loops take them: their kind, row splits, numbers and content.
+
+    The numbers are the integers themselves, or where each string starts and the last one ends. The
+    content is the bytes of the floats or strings.
+    """
+    splits, values = lists.offsets.to_numpy(), lists.values
+    if isinstance(values, pa.Int64Array):
+        return INTS, splits, values.to_numpy(), _NO_BYTES
+    if isinstance(values, pa.FloatArray):
+        return FLOATS, splits, _NO_INTS, values.to_numpy().view(np.uint8)
+    return BYTES, splits, *string_buffers(values)
 
 
 def _crc_tables() -> np.ndarray:
@@ -99,10 +116,10 @@ def _put_fixed(out: np.ndarray, at: int, number: int, width: int) -> None:
 
 
 @inlined
-def _fixed(content: np.ndarray, at: int, width: int) -> int:
+def little_endian(content: np.ndarray, at: int, width: int) -> int:
     number = 0
     for place in range(width):
-        number |= int(np.int64(content[at + place])) << 8 * place
+        number |= int(np.int64(content[np.uint64(at + place)])) << 8 * place
     return number
 
 
@@ -118,10 +135,7 @@ def _nested_bytes(kind: int, key_bytes: int, payload: int) -> tuple[int, int, in
 def measure(
     kind: int, key_bytes: int, splits: np.ndarray, numbers: np.ndarray, totals: np.ndarray
 ) -> np.ndarray:
-    """The bytes of each row's values under one key. Adds those of its whole entry to `totals`.
-
-    `numbers` are the integers themselves, or where each string starts and the last one ends.
-    """
+    """The bytes of each row's values under one key. Adds those of its whole entry to `totals`."""
     payloads = np.empty(len(totals), np.int64)
     for row in range(len(totals)):
         start, stop, payload = splits[row], splits[row + 1], 0
@@ -163,7 +177,7 @@ def fill(
     out: np.ndarray,
     cursors: np.ndarray,
 ) -> None:
-    """Writes one key's entry in every record. `content` holds the floats' or strings' bytes."""
+    """Writes one key's entry in every record."""
     for row in range(len(cursors)):
         start, stop, payload = splits[row], splits[row + 1], payloads[row]
         in_list, in_feature, in_entry = _nested_bytes(kind, len(key), payload)
@@ -200,13 +214,15 @@ def frame_ends(content: np.ndarray) -> tuple[np.ndarray, bool]:
     """Where the whole frames end, and whether a wrong checksum is what stopped the search."""
     ends, count, start = np.empty(len(content) // FRAME_BYTES, np.int64), 0, 0
     while start + FRAME_BYTES <= len(content):
-        length = _fixed(content, start, 8)
-        if length < 0 or _checksum(content[start : start + 8]) != _fixed(content, start + 8, 4):
+        length = little_endian(content, start, 8)
+        if length < 0 or _checksum(content[start : start + 8]) != little_endian(
+            content, start + 8, 4
+        ):
             return ends[:count], True
         if length > len(content) - start - FRAME_BYTES:
             break
         end = start + length + FRAME_BYTES
-        if _checksum(content[start + HEADER_BYTES : end - 4]) != _fixed(content, end - 4, 4):
+        if _checksum(content[start + HEADER_BYTES : end - 4]) != little_endian(content, end - 4, 4):
             return ends[:count], True
         ends[count], count, start = end, count + 1, end
     return ends[:count], False

@@ -52,14 +52,3 @@ def view(numbers: tf.Tensor) -> np.ndarray:
 def fingerprints(strings: tf.Tensor) -> np.ndarray:
     """63-bit FarmHash fingerprints, which TensorFlow promises never to change."""
     return view(tf.strings.to_hash_bucket_fast(strings, _BUCKETS))
-
-
-def row_fingerprints(numbers: np.ndarray, splits: np.ndarray) -> np.ndarray:
-    """`fingerprints` of the bytes between consecutive `splits`, as uint64."""
-    lengths = np.diff(splits)
-    if len(numbers) and (lengths == lengths[0]).all():
-        # The same hashes, with no string made for each row. The op is slower given an array.
-        hashes = tf.fingerprint(tf.constant(numbers.reshape(len(lengths), -1)))
-        return view(hashes).view("<u8")[:, 0] % np.uint64(_BUCKETS)
-    rows = cut(numbers.view(np.uint8), splits[:-1] * numbers.itemsize, lengths * numbers.itemsize)
-    return fingerprints(rows).view(np.uint64)
