@@ -49,11 +49,26 @@ def multi_hot(
 
 @public
 def tfidf(ids: AnyTensor, *, norm: Literal["l2"] | None = "l2") -> tf.SparseTensor:
-    """A float32 `[batch, vocabulary_size]` of TF-IDF scores, as scikit-learn's by default.
+    """Gives each id a column, and scores it as scikit-learn's `TfidfVectorizer` does by default.
 
-    A score is `count in the row * (1 + ln((1 + rows) / (1 + rows that hold the id)))`. Each row
-    is then scaled to Euclidean length 1, unless `norm` is None. Unknown tokens land in the
-    unknown column, and padding is ignored.
+    A score is `count in the row * (1 + ln((1 + rows) / (1 + rows that hold the id)))`, where
+    `rows` counts empty ones too.
+
+    Args:
+        ids: As in `multi_hot`. The unknown column is scored like any other, where scikit-learn
+            drops unknown tokens.
+        norm: "l2" scales each row to Euclidean length 1, and None leaves the scores.
+
+    Returns:
+        A float `SparseTensor` of shape `[batch, number of ids]`, written with its positions.
+
+    >>> import tft_sparse as tfs
+    >>> def score(inputs):
+    ...     ids = tfs.compute_and_apply_vocabulary(inputs["words"], name="words")
+    ...     return {"scores": tf.sparse.to_dense(tfidf(ids))}  # Dense only to show it.
+    >>> first, _ = tfs.testing.transform(score, [{"words": ["a", "b"]}, {"words": ["a"]}])
+    >>> [round(score, 2) for score in first["scores"]]
+    [0.0, 0.0, 0.58, 0.81]
     """
     if norm not in ("l2", None):
         raise Error(f'`norm` is {norm!r}, but must be "l2" or None.')

@@ -76,7 +76,7 @@ def target_encode(
     >>> import tft_sparse as tfs
     >>> def encode(inputs):
     ...     return {"rate": target_encode(inputs["ad"], inputs["click"], fold=inputs["id"])}
-    >>> rows = [{"id": 1, "ad": ["a"], "click": 1}, {"id": 2, "ad": ["a"], "click": 0}]
+    >>> rows = [{"id": 1, "ad": ["a"], "click": 1}, {"id": 3, "ad": ["a"], "click": 0}]
     >>> tfs.testing.transform(encode, rows)
     [{'rate': [0.0]}, {'rate': [1.0]}]
     """

@@ -19,15 +19,39 @@ from tft_sparse.upstream import tft_analyzers
 
 @public
 def max_length(x: AnyTensor) -> tf.Tensor:
-    """The length of the longest row in the data set, as an int64 scalar; 0 without rows."""
+    """Learns the length of the longest row, such as for the width of `to_dense`.
+
+    Args:
+        x: A feature.
+
+    Returns:
+        An int64 scalar; 0 without rows.
+
+    >>> import tft_sparse as tfs
+    >>> def widen(inputs):
+    ...     return {"x": tfs.to_dense(inputs["x"], max_length(inputs["x"]))}
+    >>> tfs.testing.transform(widen, [{"x": [1, 2, 3]}, {"x": [4]}])
+    [{'x': [1, 2, 3]}, {'x': [4, 0, 0]}]
+    """
     return _MaxLength().analyze(read(x).partition.dense_shape)[0]
 
 
 @public
 def length_quantile(x: AnyTensor, q: float) -> tf.Tensor:
-    """The smallest length that holds at least the share `q` of all rows whole, as an int64 scalar.
+    """Learns the smallest length that at least a share of the rows do not exceed.
 
-    It is exact, and empty rows count.
+    Args:
+        x: A feature. Its empty rows count.
+        q: The share, from 0 to 1. With 0.95, truncating to the result cuts at most 5% of the rows.
+
+    Returns:
+        An exact int64 scalar.
+
+    >>> import tft_sparse as tfs
+    >>> def cut(inputs):
+    ...     return {"x": tfs.truncate(inputs["x"], length_quantile(inputs["x"], 0.5))}
+    >>> tfs.testing.transform(cut, [{"x": [1, 2, 3, 4]}, {"x": [5]}, {"x": [6, 7]}])
+    [{'x': [1, 2]}, {'x': [5]}, {'x': [6, 7]}]
     """
     return _LengthQuantile(share(q)).analyze(read(x).partition.lengths)[0]
 

@@ -25,10 +25,22 @@ from tft_sparse.upstream import tft_analyzers
 
 @public
 def quantile(x: AnyTensor, q: float) -> tf.Tensor:
-    """The `q`-quantile of every finite value in the data set, as in NumPy; 0 without any.
+    """Learns a quantile of every finite value, interpolated as by NumPy's `quantile`.
 
-    Floats give a float32 scalar, and integers the nearest int64. It is exact up to 65,536 distinct
-    values; docs/analyzers.md gives the error bound beyond that.
+    It is exact up to 65,536 distinct values; docs/analyzers.md gives the error bound beyond that.
+
+    Args:
+        x: A feature of numbers.
+        q: From 0 to 1; 0.5 gives the median.
+
+    Returns:
+        A float scalar or, for integers, the nearest int64; 0 without any value.
+
+    >>> import tft_sparse as tfs
+    >>> def cap(inputs):
+    ...     return {"x": tfs.map_values(tf.minimum, inputs["x"], quantile(inputs["x"], 0.75))}
+    >>> tfs.testing.transform(cap, [{"x": [1, 2]}, {"x": [3, 4, 1000]}])
+    [{'x': [1, 2]}, {'x': [3, 4, 4]}]
     """
     rows = read(x, nested=True)
     values = numeric_values(rows)

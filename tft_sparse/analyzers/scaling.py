@@ -22,19 +22,41 @@ _NO_SPREAD = np.finfo(np.float64).tiny
 
 @public
 def scale_to_z_score(x: AnyTensor, *, key: AnyTensor | None = None) -> AnyTensor:
-    """`(x - mean) / standard deviation`, as float32. A constant column gives 0; NaN stays NaN.
+    """Scales each value to `(x - mean) / standard deviation`.
 
-    With `key`, one string or int for each row or each value, every key has its own statistics.
-    A missing or unseen key uses the whole column's.
+    Args:
+        x: A feature of numbers.
+        key: Strings or ints, one for the row or one for each value. Each key then has its own
+            statistics, and a missing or unseen one uses the whole column's.
+
+    Returns:
+        Floats in the rows of `x`. A constant column gives 0; NaN and infinities stay.
+
+    >>> import tft_sparse as tfs
+    >>> rows = [{"ms": [1_700_000_000_000, 1_700_000_000_002]}]
+    >>> tfs.testing.transform(lambda inputs: {"z": scale_to_z_score(inputs["ms"])}, rows)
+    [{'z': [-1.0, 1.0]}]
     """
     return _scale(x, key, _ZScore)
 
 
 @public
 def scale_to_0_1(x: AnyTensor, *, key: AnyTensor | None = None) -> AnyTensor:
-    """`(x - min) / (max - min)`, as float32. A constant column gives 0; NaN stays NaN.
+    """Scales each value to `(x - min) / (max - min)`. Later values are not clipped to that range.
 
-    Later values outside the analyzed range fall outside 0 to 1. `key` is as in `scale_to_z_score`.
+    Args:
+        x: A feature of numbers.
+        key: As in `scale_to_z_score`.
+
+    Returns:
+        Floats in the rows of `x`. A constant column gives 0; NaN and infinities stay.
+
+    >>> import tft_sparse as tfs
+    >>> def scale(inputs):
+    ...     return {"price": scale_to_0_1(inputs["price"], key=inputs["shop"])}
+    >>> rows = [{"shop": "a", "price": [0, 2]}, {"shop": "b", "price": [10, 15, 20]}]
+    >>> tfs.testing.transform(scale, rows)
+    [{'price': [0.0, 1.0]}, {'price': [0.0, 0.5, 1.0]}]
     """
     return _scale(x, key, _MinMax)
 

@@ -27,9 +27,19 @@ class Statistics(NamedTuple):
 
 @public
 def statistics(x: AnyTensor) -> Statistics:
-    """The count, mean, population variance, min and max of every finite value in the data set.
+    """Learns the count, mean, population variance, min and max of every finite value.
 
-    All five are 0 for a column without one. `tfs.fill_missing(x, tfs.statistics(x).mean)` imputes.
+    Args:
+        x: A feature of numbers.
+
+    Returns:
+        A named tuple of five scalars, which are all 0 for a column without a finite value.
+
+    >>> import tft_sparse as tfs
+    >>> def impute(inputs):
+    ...     return {"x": tfs.fill_missing(inputs["x"], statistics(inputs["x"]).mean)}
+    >>> tfs.testing.transform(impute, [{"x": 1.0}, {"x": None}, {"x": 4.0}])
+    [{'x': 1.0}, {'x': 2.5}, {'x': 4.0}]
     """
     rows = read(x, nested=True)
     values = numeric_values(rows)

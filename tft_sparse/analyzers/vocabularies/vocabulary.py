@@ -30,9 +30,25 @@ def vocabulary(
     frequency_threshold: float | None = None,
     weights: Any = None,
 ) -> tf.Tensor:
-    """Counts tokens exactly, and gives the path of a file that lists them, most frequent first.
+    """Counts tokens exactly, and lists them in a file, most frequent first.
 
-    A list of features shares one vocabulary; `weights` is then one feature for all, or a list.
+    Args:
+        x: A feature of strings or ints, or a list of features that share the vocabulary.
+        name: What `load_vocabulary`, `--keep-ids` and `TFTransformOutput` know it by.
+        top_k: Keeps at most this many tokens. The rest are unknown.
+        frequency_threshold: Keeps tokens that are counted at least this often.
+        weights: Counts by these numbers, one for the row or one for each token. For a list of
+            features: one feature for all, or a list.
+
+    Returns:
+        The file's path, for `apply_vocabulary`.
+
+    >>> import tft_sparse as tfs
+    >>> def to_ids(inputs):
+    ...     items = vocabulary(inputs["viewed"], name="items")
+    ...     return {"bought": apply_vocabulary(inputs["bought"], items)}
+    >>> tfs.testing.transform(to_ids, [{"viewed": ["a", "b", "a"], "bought": ["zz", "a"]}])
+    [{'bought': [1, 2]}]
     """
     features = list(x) if isinstance(x, list | tuple) else [x]
     all_weights = weights if isinstance(weights, list | tuple) else [weights] * len(features)
@@ -59,7 +75,25 @@ def apply_vocabulary(
     num_oov_buckets: int = 1,
     store_frequency: bool | None = None,
 ) -> AnyTensor:
-    """Turns tokens into ids, by the result of `vocabulary` or by an existing vocabulary file."""
+    r"""Turns tokens into ids by a vocabulary.
+
+    Args:
+        x: A feature of strings or ints.
+        vocabulary: The result of `vocabulary` or `tft.vocabulary`. Or the path of an existing
+            file, which the saved transform carries, and which needs no `preprocessing_fn`.
+        num_oov_buckets: How many ids the unknown tokens are spread over, by hash.
+        store_frequency: Whether an existing file has a count before each token, as
+            `tft.vocabulary` can write. Needed only if every line starts with a number and a space.
+
+    Returns:
+        Ids in the rows of `x`: 0 is padding, unknown tokens come next, and known tokens follow.
+
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = (path := pathlib.Path(folder, "colours.txt")).write_text("red\ngreen\n")
+    ...     apply_vocabulary([["green", "blue"], []], path).to_list()
+    [[3, 1], []]
+    """
     known = source_of(vocabulary, store_frequency)
     return look_up([as_tokens(rows.read(x, nested=True))], [known], num_oov_buckets)[0]
 
@@ -74,10 +108,24 @@ def compute_and_apply_vocabulary(
     weights: Any = None,
     num_oov_buckets: int = 1,
 ) -> Any:
-    """`vocabulary`, then `apply_vocabulary`.
+    """Learns a vocabulary and turns tokens into its ids: `vocabulary`, then `apply_vocabulary`.
 
-    A list of features shares one vocabulary and gives a list. A dict gives a dict, with one
-    vocabulary per key, named by it; `weights` is then one feature for all, or a dict.
+    Args:
+        x: A feature of strings or ints; a list of features that share one vocabulary; or a dict,
+            for one vocabulary per key, named by it, which is the quickest on a wide table.
+        name: As in `vocabulary`. A dict takes none.
+        top_k: As in `vocabulary`.
+        frequency_threshold: As in `vocabulary`.
+        weights: As in `vocabulary`. For a dict: one feature for all, or a dict.
+        num_oov_buckets: As in `apply_vocabulary`.
+
+    Returns:
+        A feature of ids, or a list or dict of them, as `x` is.
+
+    >>> import tft_sparse as tfs
+    >>> rows = [{"cast": ["x", "y", "y"], "genres": ["drama"]}]
+    >>> tfs.testing.transform(lambda inputs: compute_and_apply_vocabulary(inputs, top_k=1), rows)
+    [{'cast': [1, 2, 2], 'genres': [2]}]
     """
     if isinstance(x, Mapping):
         if name is not None:
@@ -95,7 +143,18 @@ def compute_and_apply_vocabulary(
 
 @public
 def vocabulary_size(ids: AnyTensor) -> tf.Tensor:
-    """The number of ids, padding and unknown included: an embedding's `input_dim`."""
+    """The number of ids, padding and unknown included: an embedding's `input_dim`.
+
+    Args:
+        ids: The result of a vocabulary, `bucketize` or `hash`, also after `pad` and the like.
+
+    Returns:
+        An int64 scalar.
+
+    >>> import tft_sparse as tfs
+    >>> int(vocabulary_size(tfs.to_dense(tfs.hash([["a"], []], 100), 2)))
+    101
+    """
     id_range = rows.read(ids, "ids", nested=True).id_range
     if id_range is None:
         raise Error(
