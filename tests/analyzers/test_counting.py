@@ -7,8 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 import tensorflow as tf
+from hypothesis import given, strategies as st
 
-from tft_sparse.analyzers.vocabularies import counting, vocabulary_file
+from tft_sparse.analyzers.vocabularies import counting, string_counts, vocabulary_file
+from tft_sparse.analyzers.vocabularies.string_counts import StringCounts
 from tft_sparse.analyzers.vocabularies.vocabulary_spec import VocabularySpec, staged_counts
 from tft_sparse.storage import files
 
@@ -70,3 +72,37 @@ def test_merging_regroups_each_row_only_a_few_times(no_room, rows_grouped):
     batches = [pa.record_batch(columns).take(np.arange(n, n + 500)) for n in range(0, 200_000, 500)]
     assert len(counting.merge_partition(batches, [spec]).counts) == 200_000
     assert sum(rows_grouped) < 5 * 200_000
+
+
+# Every length around a word and a key, strings that differ in one byte, and trailing zeros.
+STRINGS = st.binary(max_size=40) | st.builds(
+    lambda length, last: b"\0" * length + last, st.integers(0, 34), st.sampled_from([b"", b"\xff"])
+)
+
+
+def counted(batches):
+    counts = StringCounts()
+    for batch in batches:
+        counts.add(pa.array([b"outside the slice", *batch], pa.large_binary())[1:])
+    pairs = list(zip(*counts.table().to_pydict().values(), strict=True))
+    assert len(dict(pairs)) == len(pairs)
+    return dict(pairs)
+
+
+@given(st.lists(st.lists(STRINGS, max_size=150)))
+def test_strings_are_counted_exactly(batches):
+    assert counted(batches * 2) == collections.Counter(s for batch in batches * 2 for s in batch)
+
+
+def test_counts_survive_the_table_growing():
+    batches = [[b"%d" % n * (n % 9) for n in range(step, 30_000, step)] for step in (7, 1, 3)]
+    assert counted(batches) == collections.Counter(s for batch in batches for s in batch)
+
+
+def test_long_strings_with_one_hash_are_told_apart():
+    # The hash folds in a word at a time, so a second word can undo a different first one.
+    with np.errstate(over="ignore"):
+        start = np.uint64(string_counts._SEED + 16)
+        words = [(n, string_counts._mix.py_func(start, np.uint64(n))) for n in (1, 2)]
+    first, second = (np.array(pair, np.uint64).tobytes() for pair in words)
+    assert counted([[first, second, first]]) == {first: 2, second: 1}

@@ -24,7 +24,7 @@ from tft_sparse.storage import files
 _PARTITIONS = 32
 _PENDING_BYTES = 64 << 20
 """How many bytes of rows a step gathers before it adds them up."""
-_HELD_BYTES = 128 << 20
+_HELD_BYTES = 256 << 20
 """How many bytes of sums a worker holds before it sends them on."""
 _TABLE_OVERHEAD = 4096
 """What a table costs beyond its values, which matters when batches are tiny."""
@@ -70,43 +70,79 @@ class TokenCounter:
 
     def __init__(self, specs: Sequence[Spec]) -> None:
         self._columns = [spec.columns for spec in specs]
-        self._unsummed: list[list[pa.Table]] = [[] for _ in specs]
-        self._summed: list[list[pa.Table]] = [[] for _ in specs]
-        self._pending_bytes = 0
+        self._sums: list[Any] = []
 
     def add(self, inputs: Sequence[Any]) -> Iterator[tuple[int, pa.RecordBatch]]:
-        arrays = iter(inputs)
-        for tables, columns in zip(self._unsummed, self._columns, strict=True):
-            tables.append(_finite_rows({name: next(arrays) for name in columns}))
-            self._pending_bytes += tables[-1].nbytes + _TABLE_OVERHEAD
-        if self._pending_bytes > _PENDING_BYTES:
-            self._sum_pending()
-            if sum(table.nbytes for tables in self._summed for table in tables) > _HELD_BYTES:
-                yield from self.flush()
+        arrays = map(_as_arrow, inputs)
+        batches = [[next(arrays) for _ in columns] for columns in self._columns]
+        self._sums = self._sums or list(map(_sums_for, self._columns, batches))
+        for sums, vectors in zip(self._sums, batches, strict=True):
+            sums.add(*vectors)
+        grouped = [sums for sums in self._sums if isinstance(sums, _GroupedSums)]
+        if sum(sums.pending_bytes for sums in grouped) > _PENDING_BYTES:
+            for sums in grouped:
+                sums.sum_pending()
+        if sum(sums.nbytes for sums in self._sums) > _HELD_BYTES:
+            yield from self.flush()
 
     def flush(self) -> Iterator[tuple[int, pa.RecordBatch]]:
-        self._sum_pending()
-        if not any(self._summed):
+        if not self._sums:
             return
-        counts = _joined(
-            _numbered(number, _sum(tables) if len(tables) > 1 else tables[0])
-            for number, tables in enumerate(self._summed)
-        )
-        self._summed = [[] for _ in self._columns]
+        tables = [_numbered(number, sums.table()) for number, sums in enumerate(self._sums)]
+        self._sums = []
+        counts = _joined(tables)
+        del tables
         hashes = arrow_tensors.fingerprints(arrow_tensors.to_vector(counts["token"]))
         partitions = (hashes % _PARTITIONS).astype(np.uint8)
         for partition in np.flatnonzero(np.bincount(partitions)):
             yield int(partition), counts.take(np.flatnonzero(partitions == partition))
 
-    def _sum_pending(self) -> None:
-        for unsummed, summed in zip(self._unsummed, self._summed, strict=True):
-            if unsummed:
-                summed.append(_sum(unsummed))
-                unsummed.clear()
-                # Waiting until the rest outweighs the first keeps it from being regrouped often.
-                if sum(map(len, summed[1:])) > 2 * len(summed[0]):
-                    summed[:] = [_sum(summed)]
-        self._pending_bytes = 0
+
+class _GroupedSums:
+    """Sums by Arrow's `group_by`, which pays only on many batches at once."""
+
+    def __init__(self, columns: tuple[str, ...]) -> None:
+        self._columns = columns
+        self._pending: list[pa.Table] = []
+        self._summed: list[pa.Table] = []
+        self.pending_bytes = self.nbytes = 0
+
+    def add(self, *vectors: pa.Array) -> None:
+        table = _with_short_offsets(pa.table(list(vectors), self._columns))
+        for name in set(self._columns) - set(_KEYS):
+            if (finite := pc.is_finite(table[name]).combine_chunks()).false_count:
+                table = table.filter(finite)
+        self._pending.append(table)
+        self.pending_bytes += table.nbytes + _TABLE_OVERHEAD
+
+    def sum_pending(self) -> None:
+        if self._pending:
+            self._summed.append(_sum(self._pending))
+        # Waiting until the rest outweighs the first keeps that from being regrouped often.
+        if sum(map(len, self._summed[1:])) > 2 * len(self._summed[0]):
+            self._summed = [_sum(self._summed)]
+        self._pending, self.pending_bytes = [], 0
+        self.nbytes = sum(table.nbytes for table in self._summed)
+
+    def table(self) -> pa.Table:
+        self.sum_pending()
+        return _sum(self._summed) if len(self._summed) > 1 else self._summed[0]
+
+
+def _sums_for(columns: tuple[str, ...], vectors: list[pa.Array]) -> Any:
+    if len(vectors) > 1 or vectors[0].type != pa.large_binary():
+        return _GroupedSums(columns)
+    # Loading compiled code takes time that only counting should pay.
+    from tft_sparse.analyzers.vocabularies.string_counts import StringCounts
+
+    return StringCounts()
+
+
+def _as_arrow(vector: np.ndarray | pa.Array) -> pa.Array:
+    """Our job gives Arrow arrays, and stock TFT NumPy's."""
+    if isinstance(vector, np.ndarray):
+        return pa.array(vector, pa.large_binary() if vector.dtype == object else None)
+    return vector
 
 
 def merge_partition(batches: Iterable[pa.RecordBatch], specs: Sequence[Spec]) -> Kept:
@@ -157,17 +193,6 @@ def _pruned(parts: list[Kept], specs: Sequence[Spec]) -> list[tuple[pa.RecordBat
 def _pruned_together(parts: list[Kept], specs: Sequence[Spec]) -> Kept:
     batches, dropped = zip(*_pruned(parts, specs), strict=True)
     return Kept(concat_batches(list(batches)), list(dropped))
-
-
-def _finite_rows(columns: dict[str, Any]) -> pa.Table:
-    """Our job gives Arrow arrays, and stock TFT NumPy's."""
-    if isinstance(tokens := columns["token"], np.ndarray):
-        columns["token"] = pa.array(tokens, pa.large_binary() if tokens.dtype == object else None)
-    table = _with_short_offsets(pa.table(columns))
-    for name in columns.keys() - _KEYS:
-        if (finite := pc.is_finite(table[name]).combine_chunks()).false_count:
-            table = table.filter(finite)
-    return table
 
 
 def _with_short_offsets(table: pa.Table) -> pa.Table:
