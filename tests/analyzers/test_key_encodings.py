@@ -12,8 +12,6 @@ import tft_sparse as tfs
 from tests.analyzers.stock_pipeline import FLOAT, INT, TEXT, fit
 from tests.job.jobs import rows_of, run, write_parquet
 from tests.support import lists
-from tft_sparse.analyzers.key_encodings import count_encode, target_encode
-from tft_sparse.analyzers.side_tables import lookup
 
 _random = random.Random(0)
 WORDS = ["", "a\nb", "<base64>", "é", *"abcdefgh"]
@@ -44,17 +42,17 @@ SIDE = {
 
 def preprocessing_fn(x, side):
     words, ints, label = x["words"], x["ints"], x["label"]
-    counts = count_encode(words)
-    by_row = target_encode(words, label, fold=x["id"])
-    joined = lookup(words, side, key="word", columns=["price", "brand"], default={"price": -2})
+    counts = tfs.count_encode(words)
+    by_row = tfs.target_encode(words, label, fold=x["id"])
+    joined = tfs.lookup(words, side, key="word", columns=["price", "brand"], default={"price": -2})
     return {
         "counts": counts,
-        "int_counts": count_encode(ints),
+        "int_counts": tfs.count_encode(ints),
         "by_row": by_row,
-        "by_value": target_encode(words, x["scores"], fold=x["id"], num_folds=3, smoothing=0),
-        "by_int": target_encode(ints, label, fold=tfs.fill_missing(x["id"], 0), smoothing=1),
+        "by_value": tfs.target_encode(words, x["scores"], fold=x["id"], num_folds=3, smoothing=0),
+        "by_int": tfs.target_encode(ints, label, fold=tfs.fill_missing(x["id"], 0), smoothing=1),
         **joined,
-        "tags": tfs.flatten(lookup(ints, side, key="number", columns="tags")["tags"]),
+        "tags": tfs.flatten(tfs.lookup(ints, side, key="number", columns="tags")["tags"]),
         "below_most": tfs.subtract(counts, tfs.statistics(counts).max),
         "above_least": tfs.subtract(joined["price"], tfs.statistics(joined["price"]).min),
     }
@@ -139,7 +137,7 @@ def test_under_stock_analysis(tmp_path):
 
 def test_a_row_never_sees_its_own_target():
     def function(x):
-        return {n: target_encode(x["words"], x[n], fold=x["id"]) for n in ("first", "second")}
+        return {n: tfs.target_encode(x["words"], x[n], fold=x["id"]) for n in ("first", "second")}
 
     # Subtracting 1e30 from a total would leave nothing of the other targets. Row 3 has no fold.
     rows = [
@@ -166,7 +164,7 @@ def test_a_row_never_sees_its_own_target():
 def test_target_encode_mistakes(options, message):
     def function(x):
         given = {"target": "f", "fold": "n"} | options
-        return {"y": target_encode(x["t"], **{k: x.get(v, v) for k, v in given.items()})}
+        return {"y": tfs.target_encode(x["t"], **{k: x.get(v, v) for k, v in given.items()})}
 
     with pytest.raises(tfs.Error, match=message):
         tfs.testing.transform(function, [{"t": ["a", "b"], "n": 1, "f": 0.5, "none": None}])

@@ -3,9 +3,8 @@
 import pytest
 import tensorflow as tf
 
+import tft_sparse as tfs
 from tests.support import dense, lists, ragged, sparse
-from tft_sparse.analyzers.side_tables import lookup
-from tft_sparse.errors import Error
 
 ITEMS = "id,price,stock,brand\n7,1.5,3,x\n8,,4,\n"
 
@@ -17,7 +16,9 @@ def items(tmp_path):
 
 
 def joined(x, table, columns="price", key="id", **options):
-    return {n: lists(y) for n, y in lookup(x, table, key=key, columns=columns, **options).items()}
+    return {
+        n: lists(y) for n, y in tfs.lookup(x, table, key=key, columns=columns, **options).items()
+    }
 
 
 def test_ints_match_their_decimal_text(items, tmp_path):
@@ -61,5 +62,5 @@ def test_a_column_of_lists_gives_a_list_for_each_value(tmp_path):
 )
 def test_mistakes_say_what_to_do(items, content, options, message):
     items.write_text(content)
-    with pytest.raises(Error, match=f"tfs.lookup: .*{message}"):
+    with pytest.raises(tfs.Error, match=f"tfs.lookup: .*{message}"):
         joined(ragged([[7]]), items, **options)
