@@ -58,7 +58,7 @@ def _from_text(texts: pa.Array) -> np.ndarray:
 
 
 def _from_floats(floats: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """32-bit words, and where each value's start: two for an int64 or float64, one for a float32."""
+    """32-bit words, two for an int64 or float64 and one for a float32, and each value's first."""
     floats = floats.astype(np.float64)
     whole = (floats == np.floor(floats)) & (np.abs(floats) < 2**63)
     long = whole | (np.isfinite(floats) & (np.abs(floats) >= _EXACT_IN_FLOAT32))

@@ -1,0 +1,197 @@
+"""--group-by and --order-by: one row for each key, with its events as parallel lists."""
+
+import dataclasses
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tft_sparse.errors import Error
+from tft_sparse.schema import limits
+from tft_sparse.schema.arrow_compat import concat_batches
+from tft_sparse.schema.arrow_types import columns_of
+from tft_sparse.schema.columns import Column, Path, no_such_column
+from tft_sparse.tables import leaves, values
+from tft_sparse.tables.batches import SourceRows
+from tft_sparse.tables.steps.options import StepOptions
+from tft_sparse.tables.steps.sorting import Sort
+from tft_sparse.tables.steps.step import Counts, Faults, Step, batch_of, empty_batch, without
+
+MOST_EVENTS = 5_000_000
+"""In one group. It becomes one row, which every later step must hold at once."""
+
+_DAY_OR_MONTH_FIRST = re.compile(r"\d{1,2}[./-]\d{1,2}[./-]\d{4}|\d{1,2}/\d{1,2}/\d\d\b")
+_NUMBER = re.compile(r"-?\d+(?=(?:\.\d*)?$)")
+
+
+class Group(Sort):
+    name = "grouping"
+
+    def __init__(
+        self, parent: Step, options: StepOptions, has_order: bool, features: Collection[str]
+    ) -> None:
+        """`features` are the columns that must become tensors, and so may hold no NULL integer."""
+        super().__init__(parent, has_order)
+        self._keys = [_one_value(parent, name, "--group-by") for name in options.group_by or ()]
+        self._order = [_one_value(parent, name, "--order-by") for name in options.order_by or ()]
+        if not (has_order or self._order):
+            raise Error("BigQuery gives rows in no fixed order, so --group-by needs --order-by.")
+        self.columns = {name: self._grouped_column(c) for name, c in parent.columns.items()}
+        self._features = [n for n in features if parent.columns[n] not in self._keys]
+        self._kept = None
+        if options.history and options.next != "all" and not options.events:
+            self._kept = options.history + bool(options.next)
+
+    def _grouped_column(self, column: Column) -> Column:
+        if column in self._keys:
+            return column
+        if column.fills_empty_rows and column.lists:
+            raise Error(f"--group-by cannot fill the empty lists of {column.name!r}.")
+        path = column.path
+        # The list goes around the outermost record that holds no key.
+        end = next(end for end in range(1, len(path) + 1) if not self._holds_key(path[:end]))
+        path = (*path[:end], None, *path[end:])
+        return dataclasses.replace(column, path=path, required=False, shape=(), loose=False)
+
+    def _holds_key(self, path: Path) -> bool:
+        return any(key.path[: len(path)] == path for key in self._keys)
+
+    def needs(self, names: Sequence[str]) -> list[str]:
+        return [*names, *(column.name for column in (*self._keys, *self._order))]
+
+    def schema(self, names: Sequence[str]) -> pa.Schema:
+        return self._grouped(empty_batch(super().schema(names)), np.zeros(1, np.int64)).schema
+
+    def apply(self, block: SourceRows, counts: Counts) -> Iterator[SourceRows]:
+        """Sets bad events aside while their file and row are known, so that a group survives."""
+        rows = batch_of(block)
+        faults = null_integers(rows, [self.parent.columns[name] for name in self._features])
+        for column in (*self._order, *self._keys):
+            flag = "--group-by" if column in self._keys else "--order-by"
+            reason = (
+                f"{flag} needs one value here, not NULL; give such rows one with "
+                f"--fill {column.name}=VALUE, or leave them out with --where"
+            )
+            key = _sort_key(rows, column)
+            missing = pc.indices_nonzero(key.is_null(nan_is_null=True)).to_pylist()
+            faults |= dict.fromkeys(missing, (column.name, reason))
+            if column in self._order and column.type == "STRING":
+                _refuse_misordered_text(key, column.name)
+        counts.update(rejected=len(faults))
+        yield without(block, faults)
+
+    def keys(self, batch: pa.RecordBatch, positions: np.ndarray) -> list[pa.Array]:
+        return [_sort_key(batch, column) for column in (*self._keys, *self._order)]
+
+    def partition_keys(self, keys: int) -> int:
+        return len(self._keys)
+
+    def arranged(
+        self, batches: Iterator[pa.RecordBatch], counts: Counts
+    ) -> Iterator[pa.RecordBatch]:
+        unfinished: list[pa.RecordBatch] = []  # The latest key's events, which may go on.
+        for batch in batches:
+            earlier = unfinished[-1][-1:] if unfinished else batch[:1]
+            last = int(self._starts(concat_batches([earlier, batch]))[-1])
+            if last:
+                yield self._finished([*unfinished, batch[: last - 1]], counts)
+                unfinished = []
+            unfinished.append(batch[max(last - 1, 0) :])
+            if self._kept and sum(map(len, unfinished)) > self._kept:
+                unfinished = [concat_batches(unfinished)[-self._kept :]]
+            self._check_size(unfinished)
+        if unfinished:
+            yield self._finished(unfinished, counts)
+
+    def _starts(self, events: pa.RecordBatch) -> np.ndarray:
+        """Where each group starts among sorted events."""
+        is_new = np.arange(len(events)) == 0
+        for key in (_sort_key(events, column) for column in self._keys):
+            is_new[1:] |= pc.not_equal(key[1:], key[:-1]).to_numpy(zero_copy_only=False)
+        return np.flatnonzero(is_new)
+
+    def _check_size(self, group: Sequence[pa.RecordBatch]) -> None:
+        size = sum(events.nbytes for events in group)
+        if sum(map(len, group)) > MOST_EVENTS or size > limits.MAX_ROW_BYTES:
+            key = (f"{c.name} = {_sort_key(group[-1], c)[0].as_py()!r}" for c in self._keys)
+            raise Error(
+                f"The group with {' and '.join(key)} has more than {MOST_EVENTS:,} events or "
+                f"{limits.MAX_ROW_BYTES >> 20} MB, which is the limit. Leave that key out with "
+                "--where, or, unless every event is to be a label, keep its latest with --history."
+            )
+
+    def _finished(self, pieces: Sequence[pa.RecordBatch], counts: Counts) -> pa.RecordBatch:
+        events = concat_batches(pieces)
+        offsets = np.append(self._starts(events), len(events))
+        counts.update(groups=len(offsets) - 1)
+        return self._grouped(events, offsets)
+
+    def _grouped(self, events: pa.RecordBatch, offsets: np.ndarray) -> pa.RecordBatch:
+        def grouped(array: pa.Array, path: Path) -> pa.Array:
+            if not self._holds_key(path):
+                return pa.LargeListArray.from_arrays(offsets, array)
+            if not isinstance(array, pa.StructArray):
+                return array.take(offsets[:-1])
+            names = [field.name for field in array.type]
+            fields = zip(names, array.flatten(), strict=True)
+            return pa.StructArray.from_arrays([grouped(a, (*path, n)) for n, a in fields], names)
+
+        return pa.record_batch({n: grouped(events[n], (n,)) for n in events.schema.names})
+
+
+def null_integers(rows: pa.RecordBatch, columns: Sequence[Column]) -> Faults:
+    """The rows that would put a NULL in a list of integers, where no value can stand for one."""
+    faults: Faults = {}
+    unfilled = [column for column in columns if column.dtype == "int64" and column.fill is None]
+    held = {column.name for column in columns_of(rows.schema)} if unfilled else ()
+    for column in unfilled:
+        if column.name in held:
+            leaf = leaves.from_arrow(rows[column.path[0]], column.path)
+            reason = (
+                "this integer is NULL, which a list of events cannot hold; choose a value for it "
+                f"with --fill {column.name}=VALUE"
+            )
+            leaf.blame(dict.fromkeys(pc.indices_nonzero(leaf.values.is_null()).to_pylist(), reason))
+            faults |= dict.fromkeys(leaf.faults, (column.name, reason))
+    return faults
+
+
+def _one_value(step: Step, name: str, flag: str) -> Column:
+    if name not in step.columns:
+        raise no_such_column(name, list(step.columns), f"{flag}: the input")
+    column = step.columns[name]
+    if column.lists > column.loose:
+        raise Error(f"{flag} needs one value in each row, but {name!r} is a list.")
+    return column
+
+
+def _sort_key(rows: pa.RecordBatch, column: Column) -> pa.Array:
+    """The column's value in each row, with its fill in place of NULL."""
+    leaf = leaves.from_arrow(rows[column.path[0]], column.path)
+    key = leaf.values
+    if leaf.offsets:  # In a tf.Example, a value is a list of one.
+        key = key.take(pa.array(leaf.offsets[0][:-1], mask=np.diff(leaf.offsets[0]) != 1))
+    if key.null_count and (fill := values.fill_value(column)) is not None:
+        if pa.types.is_temporal(key.type):
+            units = {"DATE": pa.date32(), "TIME": pa.time64("us")}
+            fill = pa.scalar(fill.as_py(), units.get(column.type, pa.timestamp("us")))
+        key = key.fill_null(fill.cast(key.type))
+    return key
+
+
+def _refuse_misordered_text(texts: pa.Array, name: str) -> None:
+    """Text sorts by its bytes, which puts "10" before "9" and 02/01/2024 before 03/12/2023."""
+    sample = [text or "" for text in texts[:: len(texts) // 100 + 1].to_pylist()]
+    if date := next(filter(_DAY_OR_MONTH_FIRST.match, sample), None):
+        raise Error(
+            f"--order-by: {name!r} is text such as {date!r}, which does not sort by time. "
+            "Make it a date or a timestamp with --schema."
+        )
+    numbers = [_NUMBER.match(text) for text in sample if text]
+    if all(numbers) and len({len(number[0]) for number in numbers if number}) > 1:
+        raise Error(
+            f"--order-by: {name!r} holds numbers as text, where 10 sorts before 9. "
+            f"Pass --type {name}=int64, or float64."
+        )
