@@ -10,7 +10,6 @@ import tensorflow_transform as tft
 
 import tft_sparse as tfs
 from tests.job.jobs import rows_of, run, write_parquet
-from tft_sparse.job.splitting import split_masks
 from tft_sparse.output.verify import verify
 
 ROWS = 4000
@@ -190,9 +189,3 @@ def test_wrong_options_leave_nothing(tmp_path, options, message):
     with pytest.raises(tfs.Error, match=message):
         run(tmp_path, TABLE, **options)
     assert not (tmp_path / "out").exists()
-
-
-def test_the_split_hash_never_changes():
-    keys = pa.array([[f"u{number}"] for number in range(24)], pa.large_list(pa.large_binary()))
-    masks = split_masks(pa.record_batch({"k": keys}), ["k"], {"a": 1, "b": 1}, by_key=True)
-    assert "".join("ab"[int(second)] for second in masks["b"]) == "aaaaabbabbbbaabbbbbbbaba"

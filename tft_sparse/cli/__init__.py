@@ -13,8 +13,9 @@ import tft_sparse
 from tft_sparse.cli import commands, process
 from tft_sparse.errors import Error
 from tft_sparse.job.options import FitOptions, Job, WriteOptions
-from tft_sparse.job.splits import SplitOptions
+from tft_sparse.job.splits import SourceOptions, SplitOptions
 from tft_sparse.tables.options import ReadOptions
+from tft_sparse.tables.steps.options import StepOptions
 from tft_sparse.transform.user_modules import is_users
 
 
@@ -68,7 +69,6 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     run.epilog = "Other options, such as --runner, go to Beam."
     Job.add_arguments(run, "the job")
     FitOptions.add_arguments(run, "fitting")
-    SplitOptions.add_arguments(run, "splitting")
     WriteOptions.add_arguments(run, "writing")
     command(commands.verify, "OUTPUT")
     compare = command(commands.compare, "A B").add_argument
@@ -80,6 +80,9 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     head.add_argument("-n", type=int, default=10, metavar="N", help="how many rows (default: 10)")
     for reader in (run, head, command(commands.schema, "INPUT")):
         ReadOptions.add_arguments(reader, "reading the input")
+        StepOptions.add_arguments(reader, "from rows to examples")
+        SplitOptions.add_arguments(reader, "splitting")
+        SourceOptions.add_arguments(reader, "further inputs")
     return parser, subparsers.choices
 
 

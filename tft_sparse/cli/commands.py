@@ -4,16 +4,20 @@ import argparse
 import contextlib
 import itertools
 import json
+import tempfile
 import time
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from tft_sparse import tables
 from tft_sparse.cli import process
 from tft_sparse.errors import Error
 from tft_sparse.job.options import Job
+from tft_sparse.job.splits import SourceOptions
 from tft_sparse.storage import files
 
 if TYPE_CHECKING:
+    from tft_sparse.job.source import Source
     from tft_sparse.output.manifest import Manifest
 
 _FINDINGS_SHOWN = 5
@@ -63,9 +67,8 @@ def head(arguments: argparse.Namespace) -> None:
 
     if arguments.n < 0:
         raise Error(f"-n must be 0 or more, not {arguments.n}.")
-    options = tables.ReadOptions.of(arguments)
     if _is_output(arguments.path):
-        if options.given():
+        if tables.ReadOptions.of(arguments).given() or SourceOptions.of(arguments).given():
             raise Error(f"{arguments.path} is an output, so options for inputs do not apply.")
         written = check_whole(output := files.absolute(arguments.path))
         process.load_tensorflow()
@@ -73,16 +76,28 @@ def head(arguments: argparse.Namespace) -> None:
 
         rows = list(itertools.islice(output_rows(output, written, brief_floats=True), arguments.n))
     else:
-        with tables.open_table(arguments.path, options) as table:
-            rows = tables.preview(table, arguments.n)
+        with _source(arguments.path, arguments) as source:
+            rows = source.preview(arguments.n)
     for row in rows:
         print(json.dumps(as_json(row), ensure_ascii=False))
 
 
 def schema(arguments: argparse.Namespace) -> None:
     """Show what preprocessing_fn will receive, column by column."""
-    with tables.open_table(arguments.input, tables.ReadOptions.of(arguments)) as table:
-        print(tables.explain(table))
+    with _source(arguments.input, arguments) as source:
+        print(tables.explain(source.table))
+
+
+@contextlib.contextmanager
+def _source(input: str, arguments: argparse.Namespace) -> Iterator["Source"]:
+    from tft_sparse.job.source import open_source
+
+    read, steps = tables.ReadOptions.of(arguments), SourceOptions.of(arguments)
+    with (
+        tempfile.TemporaryDirectory(prefix="tft_sparse-") as scratch,
+        open_source(input, read, steps, scratch) as source,
+    ):
+        yield source
 
 
 def file_systems(arguments: argparse.Namespace) -> contextlib.AbstractContextManager[Any]:

@@ -1,20 +1,19 @@
 """The job from start to end: claim the output, open the input, run the passes, and commit."""
 
 import contextlib
-import dataclasses
 import importlib
 import inspect
 import threading
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, ParamSpec
 
-from tft_sparse import tables
 from tft_sparse.engines.passes import Engine, StagedInput
 from tft_sparse.engines.progress import Progress
 from tft_sparse.job.options import Job, input_name
 from tft_sparse.options import keywords_in_errors
 from tft_sparse.output.folder import OutputFolder, written_by_us
 from tft_sparse.output.manifest import Manifest, read_manifest
+from tft_sparse.tables.options import ReadOptions
 from tft_sparse.transform import user_function
 from tft_sparse.upstream import host
 
@@ -88,13 +87,9 @@ def launch(
         earlier = None if job.transform is None else read_manifest(str(job.transform))
         staged = early.stage(job.input, folder.staging) if early else None
         with _meanwhile(lambda: load("tft_sparse.job.fit")):
-            table = cleanup.enter_context(_open_table(job, earlier, staged))
-        progress.total_rows = table.rows
+            source = cleanup.enter_context(_open_source(job, earlier, staged, folder.staging))
+        progress.total_rows = source.table.rows
         running = early or chosen_engine()
-
-        from tft_sparse.job.source import Source
-
-        source = Source(table, job.splits, running.workers, folder.staging)
         return _run_passes(job, source, earlier, running, folder)
 
 
@@ -114,14 +109,15 @@ def _meanwhile(importing: Callable[[], object]) -> Iterator[None]:
     importing()
 
 
-def _open_table(job: Job, earlier: Manifest | None, staged: StagedInput | None) -> "tables.Table":
-    options = tables.ReadOptions.of(job)
-    fitted = earlier.input_schema if earlier else None
-    if staged:
-        return tables.open_table(
-            staged.folder, options, fitted=fitted, exclude=lambda path: path not in staged.paths
-        )
-    return tables.open_table(job.input, options, fitted=fitted, exclude=written_by_us(job.output))
+def _open_source(
+    job: Job, earlier: Manifest | None, staged: StagedInput | None, scratch: str
+) -> contextlib.AbstractContextManager["Source"]:
+    from tft_sparse.job.source import open_source
+
+    is_ours, paths = written_by_us(job.output), staged.paths if staged else ()
+    input = staged.folder if staged else job.input
+    read = ReadOptions.of(job)
+    return open_source(input, read, job, scratch, earlier, lambda p: p not in paths and is_ours(p))
 
 
 def _run_passes(
@@ -131,7 +127,6 @@ def _run_passes(
     from tft_sparse.job.options import FitOptions, WriteOptions
 
     table, staging = source.table, folder.staging
-    split_by = source.splits.columns(table.features)
     fitting: fit.Fit | fit.Reuse
     if earlier:
         fitting = fit.Reuse(table, str(job.transform), earlier, staging)
@@ -141,14 +136,16 @@ def _run_passes(
             function = user_function.load(*user_function.locate(function))
         function = user_function.with_config(function, job.custom_config)
         fitting = fit.Fit(table, function, staging, FitOptions.of(job))
-    source = dataclasses.replace(source, table=table.only([*fitting.columns, *split_by]))
+    source = source.prepare(fitting.columns, engine)
     contents = publishing.Contents(
         input_name(job.input),
         earlier.input_schema if earlier else source.table.describe(),
         job.splits.names,
         WriteOptions.of(job),
+        job.splits.describe(),
+        source.steps,
     )
     last = write.WritePass(source, folder.staging, contents, job.max_bad_rows)
     prepared = engine.run([*fitting.passes(source), last], folder.staging)
-    source.table.check_unchanged()
+    source.check_unchanged()
     return publishing.commit(folder, prepared)

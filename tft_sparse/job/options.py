@@ -8,7 +8,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
 from tft_sparse.errors import Error
-from tft_sparse.job.splits import SplitOptions
+from tft_sparse.job.splits import SourceOptions
 from tft_sparse.options import Options, flag
 from tft_sparse.storage import files
 from tft_sparse.tables.options import ReadOptions
@@ -78,7 +78,7 @@ class WriteOptions(Options):
 
 
 @dataclass(frozen=True)
-class Job(WriteOptions, FitOptions, SplitOptions, ReadOptions):
+class Job(WriteOptions, FitOptions, SourceOptions, ReadOptions):
     input: Any
     output: Path
     preprocessing_fn: Callable[..., Mapping[str, Any]] | str | None = field(

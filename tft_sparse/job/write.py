@@ -31,7 +31,8 @@ class WritePass(Pass):
 
     def map(self, part: Part, earlier: Earlier) -> Iterator[tuple[int, Written]]:
         with self.writer(earlier[-1], part.place) as writer:
-            writer.write(self.source.chunks(part, self.name), self.source.spare_threads(part))
+            rows = self.source.chunks(part, self.name, writer.written.counts)
+            writer.write(rows, self.source.spare_threads(part))
         yield part.place, writer.written
 
     def merge(self, key: int, values: Iterable[Written]) -> Written:
@@ -47,7 +48,11 @@ class WritePass(Pass):
             )
         if not self.contents.options.allow_empty:
             _refuse_empty(written, self.source.splits.names)
-        return publishing.prepare(self.staging, self.contents, earlier[-1], written)
+        contents = self.contents
+        if written.counts:  # Batches from a user's own pipeline have none.
+            counts = self.source.row_counts(written.counts, written.rows_rejected)
+            contents = dataclasses.replace(contents, row_counts=counts)
+        return publishing.prepare(self.staging, contents, earlier[-1], written)
 
     def writer(self, fitted: Fitted, place: int) -> Writer:
         options, by_split = self.contents.options, self.source.by_split

@@ -20,6 +20,7 @@ from tft_sparse.output.report.tally import Tally
 from tft_sparse.records import batch_check, columns, round_trip, shards
 from tft_sparse.storage import files
 from tft_sparse.tables.batches import FeatureRows
+from tft_sparse.tables.steps.step import Counts
 from tft_sparse.transform.transformer import Transformer
 
 
@@ -34,6 +35,8 @@ class Written:
     rows_read: int = 0
     rows_rejected: int = 0
     rows_checked_alone: int = 0
+    counts: Counts = dataclasses.field(default_factory=Counts)
+    """The rows at each step before the writer."""
 
     @classmethod
     def merged(cls, parts: Iterable["Written"]) -> "Written":
@@ -41,6 +44,7 @@ class Written:
         for part in parts:
             total.shards += part.shards
             total.rejected_files += part.rejected_files
+            total.counts.update(part.counts)
             total.rows_read += part.rows_read
             total.rows_rejected += part.rows_rejected
             total.rows_checked_alone += part.rows_checked_alone

@@ -16,6 +16,7 @@ from apache_beam.runners.runner import PipelineResult, PipelineState
 from tft_sparse.engines import progress, shipping
 from tft_sparse.engines.beam import options as beam_options, spreading
 from tft_sparse.engines.passes import Engine, Pass
+from tft_sparse.engines.spilling import Spilling
 from tft_sparse.errors import Error
 from tft_sparse.storage import files
 
@@ -42,6 +43,10 @@ class BeamEngine(Engine):
             )
         return json.loads(files.read(path))
 
+    def for_whole_tables(self) -> Engine:
+        """Beam's local runner holds a whole shuffle in memory."""
+        return Spilling(self.workers)
+
     def _wait(self, result: PipelineResult) -> str:
         return result.wait_until_finish()
 
@@ -52,6 +57,9 @@ class BeamCluster(BeamEngine):
     def run(self, passes: Sequence[Pass], scratch: str) -> Any:
         with self._shipping():
             return super().run(passes, scratch)
+
+    def for_whole_tables(self) -> Engine:
+        return self
 
     def _wait(self, result: PipelineResult) -> str:
         try:
