@@ -73,6 +73,25 @@ def test_a_stock_function_gives_what_stock_tft_gives(tmp_path):
     assert ours.transformed_metadata.schema == stock.transformed_metadata.schema
 
 
+def test_reserved_tokens_buckets_per_key_aliases_and_annotated_inputs(tmp_path):
+    def function(x):
+        v, key = tfs.fill_missing(x["v"], 0.0), tfs.fill_missing(x["key"], "")
+        ids = tft.compute_and_apply_vocabulary(
+            key, vocab_filename="keys", reserved_tokens=["<pad>"]
+        )
+        tft.annotate_asset("alias", "keys")
+        tft.experimental.annotate_sparse_output_shape(x["list"], [17])
+        return {"ids": ids, "bucket": tft.bucketize_per_key(v, key, 2), "list": x["list"]}
+
+    table = {"v": [1.0, 2.0, 3.0, 40.0], "key": list("aabb"), "list": [[2], [3], [], [4]]}
+    output = run(tmp_path, table, function)
+    found = [(row["ids"], row["bucket"]) for row in rows_of(output)]
+    assert found == [(2, 0), (2, 1), (1, 0), (1, 1)]
+    stock = tft.TFTransformOutput(str(output))
+    assert stock.vocabulary_by_name("alias") == [b"<pad>", b"b", b"a"]
+    assert stock.transformed_feature_spec()["list"].size == [17]
+
+
 def test_without_a_function_columns_are_written_as_they_are():
     rows = [
         {"n": 0, "text": "", "tags": ["a", "é"], "grid": [[1], [], [2, 3]], "a/b $c": 1.5},
@@ -157,10 +176,18 @@ def test_each_pass_reads_only_the_columns_it_needs(tmp_path, monkeypatch):
     assert rows_of(output)[4]["ids"] == [2, 3, 4]
 
 
+def python_abs(values):
+    return tf.ensure_shape(tf.numpy_function(abs, [values], tf.int64), [None])
+
+
 @pytest.mark.parametrize(
     ("function", "message"),
     [
         (lambda x: {"y": x["nope"]}, "no column 'nope'. It has: n, t"),
+        (
+            lambda x: {"y": tfs.map_values(python_abs, x["t"])},
+            "calls Python on the data",
+        ),
         (lambda x: x["t"], "must return a dict"),
         (lambda x: {"y": tfs.max_length(x["t"])}, "one row per input row"),
         (lambda x: {"y": tf.cast(tfs.lengths(x["t"]), tf.uint64)}, "uint64.*Cast it"),

@@ -4,29 +4,31 @@ They do the work of `tft_beam.AnalyzeDataset` with fewer traces and no SavedMode
 pass reads the input anew, with only the columns it needs, and like analyzers share their steps.
 """
 
+import contextlib
 import dataclasses
 import functools
 import pickle
 import uuid
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import apache_beam as beam
 import cloudpickle
 from apache_beam.utils.shared import Shared
 
-from tft_sparse.analyzers.vocabularies import vocabulary_counts
+from tft_sparse.analyzers.vocabularies import counting
+from tft_sparse.analyzers.vocabularies.kept_ids import KeptIds
 from tft_sparse.engines.passes import FOR_BEAM, Earlier, Once, Pass
 from tft_sparse.errors import Error
 from tft_sparse.job.options import FitOptions
 from tft_sparse.job.source import Part, Source
 from tft_sparse.output.manifest import Manifest
-from tft_sparse.records.specs import type_spec
 from tft_sparse.storage import files
 from tft_sparse.tables.table import Table
-from tft_sparse.transform import graphs, saving, user_function
+from tft_sparse.transform import graphs, representations, saving, user_function
 from tft_sparse.transform.analyzer_calls import UNSTEADY, Analyzer, Results
-from tft_sparse.transform.phases import Feeder, counts_tokens, phases
+from tft_sparse.transform.folders import Fitted
+from tft_sparse.transform.phases import Feeder, phases
 from tft_sparse.transform.tracing import PreprocessingFn, Trace
 from tft_sparse.transform.transformer import Transformer
 from tft_sparse.upstream import tft_graphs
@@ -42,16 +44,19 @@ class Fit:
     def __init__(
         self, table: Table, function: PreprocessingFn, staging: str, options: FitOptions
     ) -> None:
-        specs = {name: type_spec(feature) for name, feature in table.features.items()}
-        self._tracer = _Tracer(user_function.pack(function), specs, options.allow_rounding or ())
+        packed = user_function.pack(function)
+        kept_ids = None if options.keep_ids is None else KeptIds.of(str(options.keep_ids))
+        self._tracer = _Tracer(packed, table.columns, options.allow_rounding or (), kept_ids)
         # Not a packed copy, whose tracebacks would lack the user's file names.
         self._trace, self._staging = self._tracer.trace(function, {}), staging
         fed = [tensor for analyzer in self._trace.analyzers for tensor in analyzer.inputs]
-        self.columns = graphs.inputs_of([*self._trace.graph.outputs, *fed], self._trace.inputs)
+        used = graphs.inputs_of([*self._trace.graph.outputs, *fed], self._trace.inputs)
+        sources = representations.sources(table.columns)
+        self.columns = list(dict.fromkeys(column for name in used for column in sources[name]))
         """All that any analyzer or output reads."""
 
     def passes(self, source: Source) -> list[Pass]:
-        """One for each phase of analyzers, and then one whose result is a `saving.Fitted`."""
+        """One for each phase of analyzers, and then one whose result is a `Fitted`."""
         analysis = [
             _Phase(number, source, self._tracer, self._trace, analyzers, self._staging)
             for number, analyzers in enumerate(phases(self._trace))
@@ -64,7 +69,7 @@ class Reuse:
 
     def __init__(self, table: Table, output: str, earlier: Manifest, staging: str) -> None:
         fitted = saving.copy_earlier(output, earlier, files.join(staging, "transform"))
-        self._transformer = Transformer(fitted, table.features)
+        self._transformer = Transformer(fitted)
         self.columns = self._transformer.columns
 
     def passes(self, source: Source) -> list[Pass]:
@@ -72,22 +77,14 @@ class Reuse:
         return [Once("Reuse", lambda _: fitted)]
 
 
-def passes(source: Source, function: Any, staging: str, options: FitOptions) -> list[Pass]:
-    return Fit(source.table, function, staging, options).passes(source)
-
-
-def reuse(output: str, earlier: Manifest, staging: str) -> Pass:
-    fitted = saving.copy_earlier(output, earlier, files.join(staging, "transform"))
-    return Once("Reuse", lambda _: fitted)
-
-
 @dataclasses.dataclass(frozen=True)
 class _Tracer:
     """Traces the function on a worker."""
 
     packed_function: bytes
-    specs: Mapping[str, Any]
+    columns: representations.Columns
     allow_rounding: Collection[str]
+    kept_ids: KeptIds | None
 
     def __call__(self, results: Iterable[Results], *, for_saving: bool = False) -> Trace:
         known = {key: result for some in results for key, result in some.items()}
@@ -96,10 +93,11 @@ class _Tracer:
     def trace(
         self, function: PreprocessingFn, known: Results, *, for_saving: bool = False
     ) -> Trace:
-        return Trace(function, self.specs, known, self.allow_rounding, for_saving=for_saving)
+        with self.kept_ids.applied() if self.kept_ids else contextlib.nullcontext():
+            return Trace(function, self.columns, known, self.allow_rounding, for_saving=for_saving)
 
 
-def _save(tracer: _Tracer, staging: str, results: Earlier) -> saving.Fitted:
+def _save(tracer: _Tracer, staging: str, results: Earlier) -> Fitted:
     folder = files.join(staging, f"transform-{uuid.uuid4().hex}")
     return saving.save(tracer(results, for_saving=True), folder)
 
@@ -122,24 +120,21 @@ class _Phase(Pass):
     ) -> None:
         self.name = f"analyzing ({number})" if number else "analyzing"
         self._source, self._tracer, self._staging = source, tracer, staging
-        vocabularies = [a for a in analyzers if counts_tokens(a)]
-        stock = [a for a in analyzers if not counts_tokens(a) and a.combiner is None]
+        vocabularies = [a for a in analyzers if a.counts_tokens]
+        stock = [a for a in analyzers if not a.counts_tokens and a.combiner is None]
         self._recipes = [analyzer.recipe for analyzer in vocabularies + stock]
         self._vocabulary_count = len(vocabularies)
         self._specs = [spec for analyzer in vocabularies for spec in analyzer.last_step.specs]
         self._shared = Shared()
         # Workers in this process can use the launcher's first trace for as long as it is held.
-        held = None if number else self._shared.acquire(lambda: self._feeder_of(trace))
+        held = None if number else self._shared.acquire(lambda: Feeder(trace, self._recipes))
         self._on_launcher = held, stock
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_on_launcher": None}
 
     def _feeder(self, earlier: Earlier) -> Feeder:
-        return self._shared.acquire(lambda: self._feeder_of(self._tracer(earlier)))
-
-    def _feeder_of(self, trace: Trace) -> Feeder:
-        return Feeder(trace, self._recipes, self._source.table.features)
+        return self._shared.acquire(lambda: Feeder(self._tracer(earlier), self._recipes))
 
     def plan(self, earlier: Earlier) -> Iterable[Part]:
         return self._source.parts(self._feeder(earlier).columns)
@@ -147,7 +142,7 @@ class _Phase(Pass):
     def map(self, part: Part, earlier: Earlier) -> Iterator[tuple[int, Any]]:
         feeder, count = self._feeder(earlier), self._vocabulary_count
         yield _RESULT_KEYS, {feeder.keys}
-        counter = vocabulary_counts.TokenCounter([spec.weighted for spec in self._specs])
+        counter = counting.TokenCounter(self._specs)
         combiners = [analyzer.combiner for analyzer in feeder.combining]
         sums = [combiner.create_accumulator() for combiner in combiners]
         for batch in self._batches(part):
@@ -175,24 +170,31 @@ class _Phase(Pass):
             return set().union(*values)
         if key == _SUMMARIES:
             return cloudpickle.dumps(functools.reduce(_merged_sums, map(pickle.loads, values)))
-        return vocabulary_counts.merge_partition(values, self._specs)
+        return counting.merge_partition(values, self._specs)
 
     def finish(self, merged: Iterable[tuple[int, Any]], earlier: Earlier) -> Results:
-        feeder, counts, stock = self._feeder(earlier), [], {}
+        feeder, stock, others = self._feeder(earlier), {}, {}
+
+        def partitions() -> Iterator[Any]:
+            """One at a time, so that each can be pruned before the next is read."""
+            for key, value in merged:
+                if key >= 0:
+                    yield value
+                elif key == FOR_BEAM:
+                    stock.update(value)
+                else:
+                    others[key] = value
+
+        folder = files.join(self._staging, "vocabularies")
+        paths = counting.write_files(partitions(), self._specs, folder)
+        if others.get(_RESULT_KEYS, {feeder.keys}) != {feeder.keys}:
+            raise Error(UNSTEADY)
         combiners = [analyzer.combiner for analyzer in feeder.combining]
         sums = [combiner.create_accumulator() for combiner in combiners]
-        for key, value in merged:
-            if key == _RESULT_KEYS and value != {feeder.keys}:
-                raise Error(UNSTEADY)
-            if key == _SUMMARIES:
-                *_, sums = pickle.loads(value)
-            elif key == FOR_BEAM:
-                stock.update(value)
-            elif key >= 0:
-                counts.append(value)
+        if _SUMMARIES in others:
+            *_, sums = pickle.loads(others[_SUMMARIES])
         values = [v for c, s in zip(combiners, sums, strict=True) for v in c.extract_output(s)]
-        folder = files.join(self._staging, "vocabularies")
-        values += vocabulary_counts.write_vocabularies(counts, self._specs, folder)
+        values += paths
         values += [stock[place] for place in sorted(stock)]
         return dict(zip(feeder.keys, values, strict=True))
 

@@ -12,25 +12,8 @@ Spec: TypeAlias = (
 )
 
 
-def describe(specs: Mapping[str, Spec], id_ranges: Mapping[str, list[int]]) -> dict[str, Feature]:
-    """The manifest's view of a parsing spec."""
-    features = {}
-    for name, spec in specs.items():
-        kind: Any
-        if isinstance(spec, tf.io.FixedLenFeature):
-            kind, shape = "dense", list(spec.shape)
-        elif isinstance(spec, tf.io.VarLenFeature):
-            kind, shape = "list", [None]
-        elif isinstance(spec, tf.io.RaggedFeature):
-            kind, shape = "ragged", [None, *(getattr(p, "length", None) for p in spec.partitions)]
-        else:
-            kind, shape = "coo", [None if size == -1 else size for size in spec.size]
-        features[name] = Feature(kind, spec.dtype.name, shape, id_ranges.get(name))
-    return features
-
-
 def parsing_spec(features: Mapping[str, Feature]) -> dict[str, Spec]:
-    """The inverse of `describe`: TFT's `transformed_feature_spec()`, without importing TFT."""
+    """TFT's `transformed_feature_spec()`, without importing TFT."""
     return {name: _parsing_spec(name, feature) for name, feature in features.items()}
 
 

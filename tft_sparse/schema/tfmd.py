@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from google.protobuf import text_format
 from tensorflow_metadata.proto.v0 import schema_pb2
 
-from tft_sparse.schema.columns import Column, Path, flat_name
+from tft_sparse.schema.columns import DTYPES, Column, Path, flat_name
+from tft_sparse.schema.features import Feature
 from tft_sparse.schema.tfmd_tensors import Representation
 
 _SEQUENCE = "##SEQUENCE##"
@@ -41,13 +42,34 @@ class _Leaf(NamedTuple):
     is_used: bool
 
 
-def columns_of(text: str) -> list[Column]:
-    """The columns that the schema's tensors are made of. Raises ValueError for a faulty schema."""
+def parse(text: str) -> Any:
     try:
-        schema = text_format.Parse(text, schema_pb2.Schema())
+        return text_format.Parse(text, schema_pb2.Schema())
     except text_format.ParseError as error:
         raise ValueError(f"it is neither JSON nor a TFMD text proto ({error})"[:200]) from None
+
+
+def features_of(schema: Any) -> dict[str, Feature]:
+    """A transform's outputs, from the schema that TFT infers for them."""
+    leaves, features = dict(_leaves(schema.feature, (), True)), {}
+    for steps, tensor in _tensors(schema, leaves):
+        stored = leaves[steps].feature
+        shape: list[int | None] = [None if size < 0 else size for size in tensor.shape]
+        if tensor.kind in ("list", "ragged"):
+            shape = [None, *(axis if isinstance(axis, int) else None for axis in tensor.partitions)]
+        domain = stored.int_domain
+        id_range = [domain.min, domain.max] if stored.HasField("int_domain") else None
+        features[tensor.name] = Feature(tensor.kind, DTYPES[_TYPES[stored.type]], shape, id_range)
+    return features
+
+
+def columns_of(text: str) -> list[Column]:
+    """The columns that the schema's tensors are made of. Raises ValueError for a faulty schema."""
+    schema = parse(text)
     leaves = dict(_leaves(schema.feature, (), True))
+    for steps, leaf in leaves.items():
+        if steps[0] == _SEQUENCE and steps[1:] in leaves:  # The context has a namesake.
+            leaves[steps] = leaf._replace(path=(_SEQUENCE, *leaf.path))
     tensors: dict[Steps, list[Representation]] = collections.defaultdict(list)
     others = set()
     for steps, tensor in _tensors(schema, leaves):
@@ -94,8 +116,8 @@ def _column(leaf: _Leaf, tensors: tuple[Representation, ...], is_shared: bool) -
         (only,) = tensors
         if only == Representation(column.name, column.feature.kind):
             return column
-        if only == Representation(column.name, "dense", only.shape):
-            return dataclasses.replace(column, required=True, shape=only.shape)
+        if (only.name, only.kind) == (column.name, "dense") and (only.default or "").isascii():
+            return dataclasses.replace(column, required=True, shape=only.shape, fill=only.default)
     return dataclasses.replace(column, tensors=tensors)
 
 
@@ -178,7 +200,7 @@ def _ragged(
         if partition.HasField("row_length"):
             sources.append((*sources[0][:-1], partition.row_length))
             partitions.append(_integers(sources[-1], name, leaves))
-        elif partition.uniform_row_length > 0:
+        elif partition.HasField("uniform_row_length"):
             partitions.append(partition.uniform_row_length)
         else:
             raise ValueError(f"a partition of {name!r} needs a row_length or uniform_row_length")

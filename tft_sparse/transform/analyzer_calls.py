@@ -14,6 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import tensorflow as tf
 
+from tft_sparse.analyzers.vocabularies.beam_steps import WriteFiles
 from tft_sparse.errors import Error
 from tft_sparse.rows import lineage
 from tft_sparse.storage import files
@@ -60,6 +61,19 @@ class Analyzer:
     def last_step(self) -> Any:
         """Set if the analyzer is made of custom PTransforms."""
         return tft_graphs.ptransform_of(self.sinks[0].future.parent_operation)
+
+    @property
+    def counts_tokens(self) -> bool:
+        """Whether it is one of ours that writes vocabularies or other counts by token."""
+        return isinstance(self.last_step, WriteFiles)
+
+    @property
+    def filenames(self) -> list[str]:
+        """Of the vocabularies that it writes."""
+        if self.counts_tokens:
+            return [spec.filename for spec in self.last_step.specs]
+        steps = (sink.future.parent_operation for sink in self.sinks)
+        return list(filter(None, map(tft_graphs.filename_of, steps)))
 
 
 class AnalyzerCalls:

@@ -1,14 +1,32 @@
 """A batch of a table as the tensors that `preprocessing_fn` takes."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
+from tft_sparse.records.specs import type_spec
 from tft_sparse.rows.arrow_tensors import row_splits, to_vector
 from tft_sparse.schema.features import Feature
+from tft_sparse.transform import graphs
+from tft_sparse.transform.representations import Columns, Input, make
+
+
+def arguments(batch: pa.RecordBatch, inputs: Sequence[Input], columns: Columns) -> list[tf.Tensor]:
+    """The tensors that make up these inputs of the function, end to end."""
+    features = {name: columns[name].feature for each in inputs for name in each.sources}
+    parts = components(batch, features)
+
+    def parts_of(input: Input) -> list[tf.Tensor]:
+        if input.is_plain:
+            return parts[input.column.name]
+        specs = {name: type_spec(features[name]) for name in input.sources}
+        flat = [part for name in sorted(specs) for part in parts[name]]
+        return graphs.flat(make(input, tf.nest.pack_sequence_as(specs, flat, True)))
+
+    return [part for each in inputs for part in parts_of(each)]
 
 
 def components(

@@ -7,8 +7,8 @@ from typing import Any
 import pyarrow as pa
 import tensorflow as tf
 
-from tft_sparse.schema.features import Feature
-from tft_sparse.transform import arrow_inputs, graphs, sizing
+from tft_sparse.errors import Error
+from tft_sparse.transform import arrow_inputs, graphs, representations, sizing
 from tft_sparse.upstream.tf_functions import Subgraph, upstream
 
 
@@ -18,19 +18,21 @@ class BatchFunction:
     def __init__(
         self,
         function: Any,
-        inputs: Mapping[str, list[tf.Tensor]],
-        features: Mapping[str, Feature],
+        placeholders: Mapping[str, list[tf.Tensor]],
+        columns: representations.Columns,
         fetches: Sequence[tf.Tensor],
     ) -> None:
-        """`inputs` are the placeholders of `function`, a concrete function."""
-        self._function, self._inputs, self._features = function, inputs, features
+        """`function` is a concrete function, with these placeholders for its inputs."""
+        self._function, self._placeholders, self._columns = function, placeholders, columns
         self._fetches = fetches
-        self._fed = graphs.inputs_of(fetches, inputs)
-        self.columns = self._fed
-        arguments = function.graph.inputs
-        captures = arguments[len(arguments) - len(function.captured_inputs) :]
-        self._feeds = [*(x for name in self._fed for x in inputs[name]), *captures]
+        names, inputs = graphs.inputs_of(fetches, placeholders), representations.inputs(columns)
+        if absent := [name for name in names if name not in inputs]:
+            raise Error(f"The transform needs columns that are not being read: {absent[:20]}.")
+        self._inputs = [inputs[name] for name in names]
+        self.columns = list(dict.fromkeys(name for each in self._inputs for name in each.sources))
         self._captured = function.captured_inputs
+        captures = function.graph.inputs[len(function.graph.inputs) - len(self._captured) :]
+        self._feeds = [*(part for name in names for part in placeholders[name]), *captures]
 
     @functools.cached_property
     def _subgraph(self) -> Subgraph:
@@ -39,12 +41,12 @@ class BatchFunction:
     def __call__(self, batch: pa.RecordBatch) -> list[tf.Tensor]:
         if not self._fetches:
             return []
-        given = arrow_inputs.components(batch, {name: self._features[name] for name in self._fed})
-        return self._subgraph([*(x for name in self._fed for x in given[name]), *self._captured])
+        arguments = arrow_inputs.arguments(batch, self._inputs, self._columns)
+        return self._subgraph(arguments + self._captured)
 
     def of(self, fetches: Sequence[tf.Tensor]) -> "BatchFunction":
         """The same for other tensors of this graph."""
-        return BatchFunction(self._function, self._inputs, self._features, fetches)
+        return BatchFunction(self._function, self._placeholders, self._columns, fetches)
 
     def slices(self, batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
         """The batch, cut so that no tensor made from one slice grows too large."""

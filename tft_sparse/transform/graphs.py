@@ -1,4 +1,4 @@
-"""Questions about a traced function's graph, and stand-ins for inputs that are not given."""
+"""Questions about a traced function's graph, and ways to call it on flat tensors."""
 
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Generic, TypeVar
@@ -61,24 +61,18 @@ def placeholders(function: Any, specs: Mapping[str, tf.TypeSpec]) -> dict[str, l
     return {name: [next(inputs) for _ in flat(specs[name])] for name in sorted(specs)}
 
 
-def blank(spec: tf.TypeSpec, nrows: tf.Tensor | int) -> list[tf.Tensor]:
-    """The components of a feature whose rows are all empty or, if it is dense, zero."""
-    nrows = tf.cast(nrows, tf.int64)
+def blank_row(spec: tf.TypeSpec) -> list[tf.Tensor]:
+    """The components of a feature with one row, which is empty or, if it is dense, zero."""
+    sizes = [size or 0 for size in spec.shape[1:]]
     if isinstance(spec, tf.TensorSpec):
-        return [tf.zeros([nrows, *spec.shape[1:]], spec.dtype)]
-    values = tf.zeros([0], spec.dtype)
+        return [tf.zeros([1, *sizes], spec.dtype)]
     if isinstance(spec, tf.SparseTensorSpec):
-        return [tf.zeros([0, 2], tf.int64), values, tf.stack([nrows, 0])]
-    inner_splits = [tf.zeros([1], tf.int64)] * (spec.ragged_rank - 1)
-    return [values, tf.zeros([nrows + 1], tf.int64), *inner_splits]
-
-
-def arguments(
-    specs: Mapping[str, tf.TypeSpec], given: Mapping[str, list[tf.Tensor]], nrows: tf.Tensor | int
-) -> list[tf.Tensor]:
-    """A concrete function's flat arguments, blank where a feature is not given."""
-    blanks = {spec: blank(spec, nrows) for spec in {specs[n] for n in specs if n not in given}}
-    return [part for name in sorted(specs) for part in given.get(name) or blanks[specs[name]]]
+        indices = tf.zeros([0, spec.shape.rank], tf.int64)
+        return [indices, tf.zeros([0], spec.dtype), tf.constant([1, *sizes], tf.int64)]
+    splits = [
+        tf.zeros([1 + (level == 0)], spec.row_splits_dtype) for level in range(spec.ragged_rank)
+    ]
+    return [tf.zeros([0, *sizes[spec.ragged_rank :]], spec.dtype), *splits]
 
 
 def call(function: Any, arguments: list[tf.Tensor]) -> Any:

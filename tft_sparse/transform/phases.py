@@ -7,10 +7,8 @@ from typing import Any
 import pyarrow as pa
 import tensorflow as tf
 
-from tft_sparse.analyzers.vocabularies.vocabulary_counts import WriteVocabularies
 from tft_sparse.errors import Error
 from tft_sparse.rows import arrow_tensors, lineage
-from tft_sparse.schema.features import Feature
 from tft_sparse.transform import failures, graphs
 from tft_sparse.transform.analyzer_calls import UNSTEADY, Analyzer
 from tft_sparse.transform.batch_function import BatchFunction
@@ -32,35 +30,33 @@ def phases(trace: Trace) -> list[list[Analyzer]]:
     return [[each for each in pending if phase_of[each] == phase] for phase in range(count)]
 
 
-def counts_tokens(analyzer: Analyzer) -> bool:
-    return isinstance(analyzer.last_step, WriteVocabularies)
-
-
 class Feeder:
     """Computes from batches the inputs of the analyzers that a trace is ready to run."""
 
-    def __init__(
-        self, trace: Trace, recipes: Sequence[list[bytes]], features: Mapping[str, Feature]
-    ) -> None:
+    def __init__(self, trace: Trace, recipes: Sequence[list[bytes]]) -> None:
         """`recipes` are those of the analyzers, combiners aside, that the pass was built for."""
         self._trace = trace  # Its tables and files must outlive the function below.
         # Sorted, so that every worker lists the same analyzers in the same places.
         ready = sorted(next(iter(phases(trace)), []), key=lambda analyzer: analyzer.keys)
         self.combining = list({tuple(a.keys): a for a in ready if a.combiner}.values())
         self.planned = _matching(recipes, ready + [a for a in trace.analyzers if not a.is_pending])
-        value_columns = {_values(parts, features[n]).ref(): n for n, parts in trace.inputs.items()}
+        value_columns = {
+            trace.inputs[name][column.feature.kind == "list"].ref(): name
+            for name, column in trace.columns.items()
+            if column.tensors is None
+        }
         self._columns: dict[str, str] = {}
         """Tokens that are a column's own values go to the counter without becoming tensors."""
         self._computed: dict[str, tf.Tensor] = {}
         for analyzer in self.combining + self.planned:
             for tensor in analyzer.inputs:
                 column = value_columns.get(_origin(tensor).ref())
-                if column is not None and counts_tokens(analyzer):
+                if column is not None and analyzer.counts_tokens:
                     self._columns[tensor.name] = column
                 else:
                     self._computed[tensor.name] = tensor
         fetches = list(self._computed.values())
-        self._function = BatchFunction(trace.function, trace.inputs, features, fetches)
+        self._function = BatchFunction(trace.function, trace.inputs, trace.columns, fetches)
         self.columns = sorted({*self._function.columns, *self._columns.values()})
 
     @property
@@ -82,7 +78,7 @@ class Feeder:
         self, analyzer: Analyzer, batch: pa.RecordBatch, computed: Mapping[str, tf.Tensor]
     ) -> tuple[Any, ...]:
         """Arrow arrays for our vocabularies, else NumPy arrays."""
-        if not counts_tokens(analyzer):
+        if not analyzer.counts_tokens:
             return tuple(computed[tensor.name].numpy() for tensor in analyzer.inputs)
         return tuple(
             batch[self._columns[tensor.name]].flatten(recursive=True)
@@ -101,10 +97,6 @@ def _matching(recipes: Sequence[list[bytes]], analyzers: Sequence[Analyzer]) -> 
         return [waiting[tuple(recipe)].popleft() for recipe in recipes]
     except IndexError:
         raise Error(UNSTEADY) from None
-
-
-def _values(parts: list[tf.Tensor], feature: Feature) -> tf.Tensor:
-    return parts[1 if feature.kind == "list" else 0]
 
 
 def _origin(tensor: tf.Tensor) -> tf.Tensor:

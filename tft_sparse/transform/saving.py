@@ -1,102 +1,111 @@
-"""Writes the final trace as the folders that `tft.TFTransformOutput` opens."""
+"""Writes a transform as the folders that `tft.TFTransformOutput` opens."""
 
 import dataclasses
 import json
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import tensorflow as tf
-import tensorflow_transform as tft
+from google.protobuf import text_format
 
-from tft_sparse.analyzers.vocabularies import vocabulary_file
+from tft_sparse.analyzers import learned
 from tft_sparse.analyzers.vocabularies.vocabulary_lookup import APPLIED
 from tft_sparse.errors import Error
-from tft_sparse.output import manifest
-from tft_sparse.records.specs import describe
+from tft_sparse.output import layout, manifest
 from tft_sparse.rows import ids, marks, rows
-from tft_sparse.schema.features import Feature
+from tft_sparse.schema import tfmd
+from tft_sparse.schema.columns import Column
 from tft_sparse.storage import files
-from tft_sparse.transform import graphs
+from tft_sparse.transform import folders, graphs, raw_metadata
+from tft_sparse.transform.folders import Fitted
+from tft_sparse.transform.representations import Columns
 from tft_sparse.transform.tracing import Trace
 from tft_sparse.upstream import tft_analyzers, tft_graphs
 from tft_sparse.upstream.tf_functions import Subgraph
-
-MODEL = tft.TFTransformOutput.TRANSFORM_FN_DIR
-METADATA = tft.TFTransformOutput.TRANSFORMED_METADATA_DIR
-_ASSET_MAP = files.join(METADATA, tft.TFTransformOutput.ASSET_MAP)
-
-
-@dataclasses.dataclass(frozen=True)
-class Fitted:
-    folder: str
-    """Holds the two folders of a saved transform."""
-    features: dict[str, Feature]
-    vocabularies: dict[str, manifest.VocabularyEntry]
 
 
 def save(trace: Trace, folder: str) -> Fitted:
     schema = _schema(trace)
     # TensorFlow opens few of Beam's file systems, and takes a path with brackets for a glob.
     with tempfile.TemporaryDirectory(prefix="tft_sparse-") as local:
-        tft_graphs.save(trace.module, trace.function, files.join(local, MODEL))
-        applied: dict[str, int | None] = {}
-        for name, buckets in trace.graph.get_collection(APPLIED):
-            applied[name] = buckets if applied.get(name, buckets) == buckets else None
-        fitted = _complete(local, schema, dict(tft_analyzers.named_assets(trace.graph)), applied)
-        copy_tree(local, folder)
-    features = {}
+        tft_graphs.save(trace.module, trace.function, files.join(local, folders.MODEL))
+        filenames = dict(tft_analyzers.named_assets(trace.graph))
+        vocabularies = folders.vocabularies(local, filenames, trace.graph.get_collection(APPLIED))
+        asset_map = {name: os.path.basename(known.path) for name, known in vocabularies.items()}
+        _write_output_metadata(local, schema, asset_map)
+        _write_input_metadata(local, trace.columns)
+        folders.copy_tree(local, folder)
+    learned.save(folder, _learned(trace))
+    features = tfmd.features_of(schema)
     for name, output in trace.outputs.items():
         id_range = ids.id_range_of(rows.values_of(output))
         if id_range is None and isinstance(output, tf.SparseTensor):
             id_range = marks.of(output.indices).id_range  # Its last axis counts ids.
-        vocabulary = id_range.vocabulary if id_range else None
-        features[name] = dataclasses.replace(fitted.features[name], vocabulary=vocabulary)
-    return Fitted(folder, features, fitted.vocabularies)
+        if id_range is not None:
+            features[name] = dataclasses.replace(features[name], vocabulary=id_range.vocabulary)
+    return Fitted(folder, trace.columns, features, vocabularies)
 
 
-def copy_stock(model: str, schema: Any, asset_map: Mapping[str, str], folder: str) -> Fitted:
+def _learned(trace: Trace) -> Iterator[learned.Learned]:
+    inputs = graphs.Dependencies(trace.inputs, follow_control=False)
+    for analyzer in {tuple(each.keys): each for each in trace.analyzers}.values():
+        label, step = analyzer.stand_ins[0].name, analyzer.combiner or analyzer.last_step
+        values = [trace.results[key] for key in analyzer.keys]
+        yield learned.Learned(label, step, inputs.of(analyzer.inputs), values)
+
+
+def copy_stock(
+    model: str,
+    schema: Any,
+    asset_map: Mapping[str, str],
+    folder: str,
+    columns: Columns | None = None,
+) -> Fitted:
     """Saves what `tft_beam.AnalyzeDataset` or `ReadTransformFn` gave."""
     output = model.rsplit("/", 1)[0]
     if files.exists(files.join(output, manifest.NAME)):
         return copy_earlier(output, manifest.read_manifest(output), folder)
-    if files.exists(path := files.join(output, _ASSET_MAP)):
+    if files.exists(path := files.join(output, folders.ASSET_MAP)):
         asset_map = json.loads(files.read(path))
-    with tempfile.TemporaryDirectory(prefix="tft_sparse-") as scratch:
-        copy_tree(model, files.join(scratch, MODEL))
-        fitted = _complete(scratch, schema, asset_map, {})
-        copy_tree(scratch, folder)
+    with tempfile.TemporaryDirectory(prefix="tft_sparse-") as local:
+        folders.copy_tree(model, files.join(local, folders.MODEL))
+        _write_output_metadata(local, schema, asset_map)
+        fitted = folders.describe_stock(local, output, columns)
+        _write_input_metadata(local, fitted.columns)
+        folders.copy_tree(local, folder)
     return dataclasses.replace(fitted, folder=folder)
 
 
 def copy_earlier(output: str, earlier: manifest.Manifest, folder: str) -> Fitted:
     """Takes the transform of an earlier output, and refuses one that has been altered."""
-    for file in earlier.files:
-        if file.path.split("/")[0] in (MODEL, METADATA):
-            source, copy = files.join(output, file.path), files.join(folder, file.path)
-            if not files.exists(source) or files.sha256(source) != file.sha256:
-                raise Error(f"{source} is missing, or has changed since it was written.")
-            files.copy(source, copy)
-    return Fitted(folder, earlier.features, earlier.vocabularies)
+
+    def copy(file: manifest.File) -> None:
+        source, destination = files.join(output, file.path), files.join(folder, file.path)
+        if files.exists(source):
+            files.copy(source, destination)
+        if not files.exists(destination) or files.sha256(destination) != file.sha256:
+            raise Error(f"{source} is missing, or has changed since it was written.")
+
+    wanted = [file for file in earlier.files if file.path.split("/")[0] in folders.ALL]
+    layout.require_inside(output, [file.path for file in wanted])
+    files.in_parallel(copy, wanted)
+    described = earlier.input_schema["features"]
+    columns = {name: Column.from_description(entry) for name, entry in described.items()}
+    if folders.INPUT_SCHEMA not in (file.path for file in wanted):
+        _write_input_metadata(folder, columns)
+    return Fitted(folder, columns, earlier.features, earlier.vocabularies)
 
 
-def copy_tree(source: str, destination: str) -> None:
-    for entry in files.walk(source):
-        if "/." not in (path := entry.path.removeprefix(source)):
-            files.copy(entry.path, destination + path)
+def _write_input_metadata(folder: str, columns: Columns) -> None:
+    schema = raw_metadata.example_schema(columns)
+    files.write(files.join(folder, folders.INPUT_SCHEMA), text_format.MessageToBytes(schema))
 
 
-def _complete(
-    folder: str, schema: Any, filenames: Mapping[str, str], applied: Mapping[str, int | None]
-) -> Fitted:
-    """Writes the metadata beside a local SavedModel."""
-    tft_graphs.write_metadata(tft.DatasetMetadata(schema), files.join(folder, METADATA))
-    vocabularies = _vocabularies(folder, filenames, applied)
-    asset_map = {name: os.path.basename(known.path) for name, known in vocabularies.items()}
-    files.write(files.join(folder, _ASSET_MAP), json.dumps(asset_map).encode())
-    features = describe(tft_graphs.feature_spec(schema), tft_graphs.id_ranges(schema))
-    return Fitted(folder, features, vocabularies)
+def _write_output_metadata(folder: str, schema: Any, asset_map: Mapping[str, str]) -> None:
+    files.write(files.join(folder, folders.OUTPUT_SCHEMA), text_format.MessageToBytes(schema))
+    files.write(files.join(folder, folders.ASSET_MAP), json.dumps(asset_map).encode())
 
 
 def _schema(trace: Trace) -> Any:
@@ -122,29 +131,9 @@ class _Session:
         values = [tf.get_static_value(leaf) for leaf in leaves]
         if unknown := [place for place, value in enumerate(values) if value is None]:
             trace, wanted = self._trace, [leaves[place] for place in unknown]
-            blanks = graphs.arguments(trace.specs, {}, nrows=1)
+            blanks = [part for name in trace.inputs for part in graphs.blank_row(trace.specs[name])]
             function = Subgraph(trace.graph, trace.graph.inputs, wanted)
             computed = function(blanks + trace.function.captured_inputs)
             for place, value in zip(unknown, computed, strict=True):
                 values[place] = value.numpy()
         return tf.nest.pack_sequence_as(fetches, values)
-
-
-def _vocabularies(
-    folder: str, filenames: Mapping[str, str], num_oov_buckets: Mapping[str, int | None]
-) -> dict[str, manifest.VocabularyEntry]:
-    assets = files.join(folder, MODEL, tf.saved_model.ASSETS_DIRECTORY)
-    paths = {name: files.join(assets, os.path.basename(file)) for name, file in filenames.items()}
-    sizes = {name: _size(path) for name, path in paths.items() if files.exists(path)}
-    return {
-        name: manifest.VocabularyEntry(
-            os.path.relpath(paths[name], folder), size, num_oov_buckets.get(name)
-        )
-        for name, size in sizes.items()
-    }
-
-
-def _size(path: str) -> int:
-    if path.endswith(".tfrecord.gz"):
-        return sum(len(batch) for batch in tf.data.TFRecordDataset(path, "GZIP").batch(1 << 16))
-    return vocabulary_file.count_tokens(path)

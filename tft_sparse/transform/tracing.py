@@ -1,6 +1,8 @@
 """One trace of a preprocessing_fn, with the analyzer results that are known so far."""
 
+import collections
 import contextlib
+import copy
 import tempfile
 import threading
 from collections.abc import Callable, Collection, Mapping
@@ -11,8 +13,8 @@ import tensorflow as tf
 from tft_sparse.analyzers.vocabularies import vocabulary_table
 from tft_sparse.errors import Error
 from tft_sparse.rows import lineage, partitions, precision
-from tft_sparse.transform import graphs, outputs
-from tft_sparse.transform.analyzer_calls import UNSTEADY, AnalyzerCalls, Results
+from tft_sparse.transform import graphs, outputs, representations
+from tft_sparse.transform.analyzer_calls import UNSTEADY, Analyzer, AnalyzerCalls, Results
 from tft_sparse.upstream import tft_analyzers, tft_graphs
 
 PreprocessingFn = Callable[[dict[str, Any]], Mapping[str, Any]]
@@ -25,19 +27,21 @@ class Trace:
     def __init__(
         self,
         function: PreprocessingFn,
-        specs: Mapping[str, tf.TypeSpec],
+        columns: representations.Columns,
         results: Results,
         allow_rounding: Collection[str] = (),
         *,
         for_saving: bool = False,
     ) -> None:
-        self.specs, self.results = dict(specs), results
+        self.columns, self.results = columns, results
+        self.specs = representations.specs(columns)
+        lists = {n for n, x in representations.inputs(columns).items() if x.tensor.kind == "list"}
         self.module = tf.Module()
         self._scratch = tempfile.TemporaryDirectory(prefix="tft_sparse-")
 
         @tf.function(input_signature=[self.specs], autograph=False)
         def transform_fn(inputs: dict[str, Any]) -> dict[str, Any]:
-            _mark(inputs, trusted=not for_saving)
+            _mark(inputs, trusted=() if for_saving else lists)
             calls = AnalyzerCalls(results, self._scratch.name)
             with (
                 tft_graphs.replacing(self.module, self._scratch.name, calls.result_of),
@@ -51,23 +55,26 @@ class Trace:
             self.function = tft_graphs.trace(self.module, transform_fn)
         self.graph: tf.Graph = self.function.graph
         self.inputs = graphs.placeholders(self.function, self.specs)
+        _refuse_python_ops(self.graph)
         if for_saving and any(analyzer.is_pending for analyzer in self.analyzers):
             raise Error(UNSTEADY)
-        _check_distinct_files(tft_analyzers.named_assets(self.graph))
+        _check_distinct_files(self.analyzers, tft_analyzers.named_assets(self.graph))
 
 
-def _mark(inputs: Mapping[str, Any], *, trusted: bool) -> None:
+def _mark(inputs: Mapping[str, Any], *, trusted: Collection[str]) -> None:
     for name, x in inputs.items():
         for place, part in enumerate(graphs.flat(x)):
             lineage.declare(part, f"part {place} of input {name}")
         # Readers give left-aligned tensors, so analysis need not build or run the check.
-        if trusted and isinstance(x, tf.SparseTensor):
+        if name in trusted:
             partitions.trust(x)
 
 
 def _called(function: PreprocessingFn, inputs: dict[str, Any]) -> Any:
+    # TFT's annotations change a SparseTensor in place, which tf.function forbids for its arguments.
+    own = {n: copy.copy(x) if isinstance(x, tf.SparseTensor) else x for n, x in inputs.items()}
     try:
-        return function(_Inputs(inputs))
+        return function(_Inputs(own))
     except Error:
         raise
     except (TypeError, ValueError, AttributeError) as error:
@@ -82,16 +89,25 @@ def _called(function: PreprocessingFn, inputs: dict[str, Any]) -> Any:
         raise
 
 
-def _check_distinct_files(assets: list[tuple[str, str]]) -> None:
-    """Stock vocabularies whose names sanitize alike would overwrite each other."""
-    names: dict[str, str] = {}
-    for name, filename in assets:
-        if filename in names:
+def _refuse_python_ops(graph: tf.Graph) -> None:
+    for op in graph.get_operations():
+        if op.type in ("EagerPyFunc", "PyFunc", "PyFuncStateless"):
             raise Error(
-                f"the vocabularies {names.get(filename, name)!r} and {name!r} would overwrite "
-                "each other. Rename one."
+                f"preprocessing_fn calls Python on the data, in the op {op.name}, which a saved "
+                "transform cannot hold. Write that step with TensorFlow's ops."
             )
-        names[filename] = name
+
+
+def _check_distinct_files(analyzers: list[Analyzer], assets: list[tuple[str, str]]) -> None:
+    """Stock vocabularies whose names sanitize alike would overwrite each other."""
+    writers = collections.Counter(name for analyzer in analyzers for name in analyzer.filenames)
+    by_name = dict(assets)
+    for name, filename in assets:
+        if writers[filename] > 1 or by_name[name] != filename:
+            names = [repr(other) for other, file in assets if file == filename or other == name]
+            raise Error(
+                f"the vocabularies {' and '.join(names)} would overwrite each other. Rename one."
+            )
 
 
 class _Inputs(dict[str, Any]):

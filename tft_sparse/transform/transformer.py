@@ -3,7 +3,7 @@
 import contextlib
 import tempfile
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -12,9 +12,8 @@ import tensorflow as tf
 from tft_sparse.errors import Error
 from tft_sparse.records import columns
 from tft_sparse.records.specs import Spec, parsing_spec
-from tft_sparse.schema.features import Feature
 from tft_sparse.storage import files
-from tft_sparse.transform import failures, graphs, outputs, saving
+from tft_sparse.transform import failures, folders, graphs, outputs
 from tft_sparse.transform.batch_function import BatchFunction
 from tft_sparse.transform.saved import SavedTransform
 
@@ -22,12 +21,12 @@ _loaded: weakref.WeakValueDictionary[str, SavedTransform] = weakref.WeakValueDic
 """The launcher loads a reused transform to learn its columns, and local workers then share it."""
 
 
-def load(fitted: saving.Fitted) -> SavedTransform:
+def load(fitted: folders.Fitted) -> SavedTransform:
     if (saved := _loaded.get(fitted.folder)) is None:
         # The copy must last: a table that is filled inside the graph reads it on every call.
         with contextlib.ExitStack() as copy:
             local = copy.enter_context(tempfile.TemporaryDirectory(prefix="tft_sparse-"))
-            saving.copy_tree(files.join(fitted.folder, saving.MODEL), local)
+            folders.copy_tree(files.join(fitted.folder, folders.MODEL), local)
             saved = _loaded[fitted.folder] = SavedTransform(local)
             weakref.finalize(saved, copy.pop_all().close)
     return saved
@@ -36,17 +35,15 @@ def load(fitted: saving.Fitted) -> SavedTransform:
 class Transformer:
     """The saved transform, from Arrow to Arrow. One per process serves every thread."""
 
-    def __init__(self, fitted: saving.Fitted, features: Mapping[str, Feature]) -> None:
+    def __init__(self, fitted: folders.Fitted, _: Any = None) -> None:
         self.fitted = fitted
         self.specs = parsing_spec(fitted.features)
         self._saved = load(fitted)
         self._graph = self._saved.function.graph
         self._function = BatchFunction(
-            self._saved.function, self._saved.inputs, features, self._graph.outputs
+            self._saved.function, self._saved.inputs, fitted.columns, self._graph.outputs
         )
         self.columns = self._function.columns
-        if absent := [name for name in self.columns if name not in features]:
-            raise Error(f"The transform needs columns that are not being read: {absent[:20]}.")
 
     def pieces(self, batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
         """Slices that stay small even when the transform pads every row."""

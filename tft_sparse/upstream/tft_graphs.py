@@ -17,13 +17,10 @@ from tensorflow_transform import (
     tf_utils,
 )
 from tensorflow_transform.beam import common
-from tensorflow_transform.tf_metadata import metadata_io, schema_utils
 
 from tft_sparse.upstream import tf_functions
 
 infer_schema = schema_inference.infer_feature_schema
-read_metadata = metadata_io.read_metadata
-write_metadata = metadata_io.write_metadata
 
 Sink: TypeAlias = analyzer_nodes.TensorSink
 """One result of an analyzer: its stand-in `tensor`, its `future`, and `is_asset_filepath`."""
@@ -36,16 +33,6 @@ _PLAIN_COMBINER = [
     analyzer_nodes.CacheableCombineAccumulate,
     analyzer_nodes.TensorSource,
 ]
-
-
-def feature_spec(schema: Any) -> dict[str, Any]:
-    """What `TFTransformOutput.transformed_feature_spec` gives."""
-    return schema_utils.schema_as_feature_spec(schema).feature_spec
-
-
-def id_ranges(schema: Any) -> dict[str, list[int]]:
-    domains = schema_utils.schema_as_feature_spec(schema).domains
-    return {name: [domain.min, domain.max] for name, domain in domains.items()}
 
 
 def move_sparse_annotations(old_values: tf.Tensor, new_values: tf.Tensor) -> None:
