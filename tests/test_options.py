@@ -14,7 +14,11 @@ def test_every_flag_of_run_is_a_keyword_that_help_shows():
     parsed = vars(cli.parsers()[1]["run"].parse_args(["in", "out"]))
     parameters = inspect.signature(tfs.run).parameters
     assert list(parameters)[:3] == ["input", "output", "preprocessing_fn"]
-    assert parameters.keys() - {"beam_args", "spark"} == parsed.keys() - {"handler"}
+    assert parameters.keys() - {
+        "beam_args",
+        "spark",
+        "workers_use_own_account",
+    } == parsed.keys() - {"handler"}
     assert all(parsed[name] == parameters[name].default for name in Job.flags())
 
 

@@ -5,6 +5,9 @@ import random
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+import tft_sparse as tfs
+from tests.job.jobs import rows_of
+from tests.steps import cases
 from tft_sparse.output.verify import verify
 from tft_sparse.storage import files
 
@@ -62,6 +65,15 @@ def arguments(folder, output, *options, input=None):
     job = ["run", input or folder / "in", output, "--preprocessing", folder / "features.py"]
     splits = ["--split", "train=80,eval=20", "--split-key", "user", "--compression", "gzip"]
     return list(map(str, [*job, *splits, *options]))
+
+
+def check_steps(folder, **engine):
+    """Seeded combinations of the steps, the first with every step, against plain Python."""
+    for number, case in enumerate(cases.cases(3)):
+        manifest = tfs.run(case.table, output := folder / f"{number}", **case.options, **engine)
+        assert {name: getattr(manifest, name) for name in case.counts} == case.counts
+        for split, rows in case.splits.items():
+            assert cases.in_one_order(rows_of(output, split)) == cases.in_one_order(rows)
 
 
 def written(output):

@@ -99,3 +99,12 @@ def test_a_local_path_is_refused_at_the_start(folder, options, tmp_path, capsys)
 def test_the_image_and_the_docs_name_the_pinned_beam_version(file):
     pinned = re.search(r"apache-beam==(.*)", (ROOT / "constraints.txt").read_text())[1]
     assert pinned in (ROOT / file).read_text()
+
+
+def test_a_query_whose_result_the_workers_could_not_read_is_refused_unpaid(
+    options, monkeypatch, capsys
+):
+    monkeypatch.setattr(object_store, "OBJECTS", {})
+    monkeypatch.setenv("BIGQUERY_EMULATOR_HOST", "127.0.0.1:1")
+    assert main(["run", "bq://p", "objects://bucket/out", "--query", "SELECT 1", *options]) == 1
+    assert "--temp-dataset" in capsys.readouterr().err

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.clusters.jobs import arguments, written
+from tests.clusters.jobs import arguments, check_steps, written
 from tests.clusters.servers import serving
 from tft_sparse.cli import main
 from tft_sparse.output.verify import verify
@@ -50,6 +50,12 @@ def test_prism(folder, expected, prism, tmp_path):
     assert main(arguments(folder, tmp_path, *ON_PRISM)) == 0
     assert written(tmp_path) == expected
     assert len(verify(tmp_path).splits["train"]) > 1
+
+
+def test_the_steps_on_prism(prism, tmp_path):
+    check_steps(
+        tmp_path, beam_args=[*ON_PRISM[:2], "--environment_type=LOOPBACK", "--parallelism=2"]
+    )
 
 
 def test_a_mistake_found_on_prism_comes_back_short(prism, tmp_path, capsys):

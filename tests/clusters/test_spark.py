@@ -14,7 +14,7 @@ import pytest
 
 import tft_sparse as tfs
 from tests.clusters import saboteur
-from tests.clusters.jobs import ROWS, arguments, written
+from tests.clusters.jobs import ROWS, arguments, check_steps, written
 from tests.clusters.servers import serving, wait_until
 from tests.job.jobs import rows_of
 from tft_sparse import cli
@@ -126,6 +126,10 @@ def test_a_task_that_runs_twice_in_each_pass_doubles_and_loses_nothing(
     assert notes == dict.fromkeys(PASSES, "done again")
     assert written(tmp_path / "out") == expected
     assert not (tmp_path / "out/.tft-sparse").exists()
+
+
+def test_the_steps(spark, tmp_path):
+    check_steps(tmp_path, spark=spark)
 
 
 def test_a_dataframe_is_computed_once_and_its_progress_is_shown(spark, tmp_path, monkeypatch):

@@ -85,6 +85,8 @@ class Engine(abc.ABC):
 
     workers: int
     """How many parts can be worked on at once."""
+    has_own_account = False
+    """Whether the workers are known to sign in to a cloud as somebody other than the launcher."""
 
     @abc.abstractmethod
     def run(self, passes: Sequence[Pass], scratch: str) -> Any:

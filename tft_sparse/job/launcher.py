@@ -1,6 +1,7 @@
 """The job from start to end: claim the output, open the input, run the passes, and commit."""
 
 import contextlib
+import dataclasses
 import importlib
 import inspect
 import threading
@@ -86,6 +87,8 @@ def launch(
         progress = cleanup.enter_context(Progress(folder.staging))
         earlier = None if job.transform is None else read_manifest(str(job.transform))
         staged = early.stage(job.input, folder.staging) if early else None
+        if early and early.has_own_account:
+            job = dataclasses.replace(job, workers_use_own_account=True)
         with _meanwhile(lambda: load("tft_sparse.job.fit")):
             source = cleanup.enter_context(_open_source(job, earlier, staged, folder.staging))
         progress.total_rows = source.table.rows

@@ -83,6 +83,8 @@ class BeamCluster(BeamEngine):
 
 
 class Dataflow(BeamCluster):
+    has_own_account = True
+
     def require_reachable(self, *paths: str) -> None:
         for path in filter(files.is_local, paths):
             raise Error(f"Dataflow's workers cannot see {path}. Use a gs:// path.")
