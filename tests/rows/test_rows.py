@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 import tft_sparse as tfs
-from tests.support import dense, lists, ragged, sparse, trace, traced
+from tests.support import dense, lists, ragged, run_stock, sparse, trace, traced
 from tft_sparse.rows import ids, rows
 from tft_sparse.rows.partitions import Partition
 
@@ -28,20 +28,34 @@ def accepts(function, *tensors):
 def test_the_check_accepts_exactly_the_left_aligned_tensors():
     places = list(itertools.product(range(-1, 3), range(3)))
     alone = traced(tfs.lengths)
-    together = traced(lambda x, y: rows.read_many({"x": x, "y": y})[1].checked_values())
     for count in range(3):
         for indices in itertools.product(places, repeat=count):
             lengths = [sum(row == at for row, _ in indices) for at in range(2)]
             aligned = [(at, place) for at in range(2) for place in range(lengths[at])]
             x = with_indices(indices)
             assert accepts(alone, x) == (list(indices) == aligned), indices
-            assert accepts(together, sparse([[1], [2]]), x) == (list(indices) == aligned), indices
 
 
-def test_a_joint_check_names_the_feature_at_fault():
-    check = traced(lambda x, y: rows.read_many({"good": x, "bad": y})[1].to_tensor())
-    with pytest.raises(tf.errors.InvalidArgumentError, match=r"`bad` is .* row 1, position 2"):
+def test_the_check_names_the_function_and_the_feature_at_fault():
+    check = traced(lambda x, y: tfs.add(tfs.pad(x, 1), y))
+    with pytest.raises(
+        tf.errors.InvalidArgumentError, match=r"tfs.add: `y` is .* row 1, position 2"
+    ):
         check(sparse([[1], [2]]), with_indices([[0, 0], [1, 2]]))
+
+
+def test_one_of_many_features_is_served_without_the_others(tmp_path):
+    def preprocessing_fn(inputs):
+        return tfs.compute_and_apply_vocabulary(inputs)
+
+    names = "abcdefghij"
+    spec = dict.fromkeys(names, tf.io.VarLenFeature(tf.int64))
+    spec["row"] = tf.io.FixedLenFeature([], tf.int64)
+    output, _ = run_stock(
+        preprocessing_fn, [dict.fromkeys(names, [0]) | {"row": 0}], spec, tmp_path, []
+    )
+    layer = output.transform_features_layer()
+    assert lists(layer({"a": sparse([[0]]), "row": dense([0])})["a"]) == [[2]]
 
 
 def test_the_check_on_an_analyzers_input_survives_the_graph_optimizer():

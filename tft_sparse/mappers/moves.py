@@ -47,7 +47,7 @@ def side_by_side(parts: Sequence[Lists], nrows: tf.Tensor) -> Lists:
 def to_matrix(lists: Lists, width: tf.Tensor, filler: tf.Tensor) -> tf.Tensor:
     """Each row's first `width` values, and then `filler`."""
     values, partition = lists
-    if partition.has("row_ids"):
+    if partition.is_by_value:
         forms = {"FIRST_DIM_SIZE": partition.nrows, "VALUE_ROWIDS": partition.row_ids}
     else:
         forms = {"ROW_SPLITS": partition.splits}

@@ -56,7 +56,7 @@ def fill_missing(x: AnyTensor, value: Scalar) -> tf.Tensor:
         "`x` has {} values in row {}, but an optional scalar has at most one. "
         "For lists, use tfs.to_dense, tfs.get or a reduction such as tfs.reduce_mean.",
     )
-    found = partition.row_ids if partition.has("row_ids") else places_of(partition.lengths)
+    found = partition.row_ids if partition.is_by_value else places_of(partition.lengths)
     return _scatter(lists, after_check(check, found), value, "value", fill_nan=True)
 
 

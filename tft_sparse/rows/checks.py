@@ -15,7 +15,7 @@ import contextvars
 import functools
 import re
 from collections.abc import Callable, Sequence
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import tensorflow as tf
 
@@ -25,7 +25,8 @@ from tft_sparse.rows import lineage
 Parameters = ParamSpec("Parameters")
 Returned = TypeVar("Returned")
 
-_running: contextvars.ContextVar[str | None] = contextvars.ContextVar("running", default=None)
+_running: contextvars.ContextVar[Any] = contextvars.ContextVar("running", default=None)
+"""The name of the public function that the user called: a tensor inside a `shared` function."""
 
 # TensorFlow keeps nothing of an error in a graph but its text. Transforms saved in format 1 fail
 # by parsing the message as a number.
@@ -73,24 +74,40 @@ def fail_if(
     first = tf.reshape(tf.where(bad), [-1])[:1]
     if tf.executing_eagerly() and first.shape[0] == 0:
         return passed()
-    head, *tails = f"{_running.get() or 'tfs'}: {message}".split("{}")
-    pieces = [head if details else tf.fill(tf.shape(first), head)]
+    name, (head, *tails) = _name(), f": {message}".split("{}")
+    pieces = [name, head] if tf.is_tensor(name) else [name + head]
+    if not details:
+        pieces.append(tf.fill(tf.shape(first), ""))
     for detail, tail in zip(details(first) if details else [], tails, strict=True):
         pieces += [detail if detail.dtype == tf.string else tf.as_string(detail), tail]
     text = tf.strings.join(pieces)
     if tf.executing_eagerly():
         raise _FailedEagerly(None, None, text.numpy()[0].decode(errors="replace"))
-    # MapDefun is stateless and never inlined, and calls its function for each message, if any.
-    assertion = _assertion()
-    assertion.add_to_graph(tf.compat.v1.get_default_graph())
-    (zeros,) = tf.raw_ops.MapDefun(
-        arguments=[text],
-        captured_inputs=[],
-        output_types=[tf.int64],
-        output_shapes=[[]],
-        f=assertion,
-    )
+    zeros = _call_for_each(_assertion(), text)
     return lineage.declare(tf.reduce_sum(zeros, axis=0), "zero")
+
+
+def shared(function: Callable[..., tf.Tensor], *specs: tf.TensorSpec) -> Callable[..., tf.Tensor]:
+    """`function`, which runs a check and gives int64, as one op that calls a common graph.
+
+    On a wide table, a copy of its ops for each feature would take long to trace, save and load.
+    """
+
+    def tfs_shared(name: tf.Tensor, *tensors: tf.Tensor) -> tf.Tensor:
+        token = _running.set(name)
+        try:
+            return function(*tensors)
+        finally:
+            _running.reset(token)
+
+    traced = functools.cache(lambda: _graph_function(tfs_shared, *specs))
+
+    def call(*tensors: Any) -> tf.Tensor:
+        if tf.executing_eagerly():
+            return function(*map(tf.convert_to_tensor, tensors))
+        return tf.squeeze(_call_for_each(traced(), [_name()], *tensors), axis=0)
+
+    return call
 
 
 def passed() -> tf.Tensor:
@@ -115,14 +132,33 @@ def message_of(error: tf.errors.OpError) -> str | None:
     return found and (found[2] or ast.literal_eval(f'"{found[1]}"'))
 
 
-@functools.cache
-def _assertion() -> tf.types.experimental.ConcreteFunction:
-    """A graph function that always fails, with its argument as the message."""
+def _name() -> str | tf.Tensor:
+    name = _running.get()
+    return "tfs" if name is None else name
 
+
+def _call_for_each(function: Any, texts: Any, *others: tf.Tensor) -> tf.Tensor:
+    """MapDefun counts as stateless whatever its function holds, and is never inlined."""
+    function.add_to_graph(tf.compat.v1.get_default_graph())
+    return tf.raw_ops.MapDefun(
+        arguments=[texts],
+        captured_inputs=list(others),
+        output_types=[tf.int64],
+        output_shapes=[function.output_shapes],
+        f=function,
+    )[0]
+
+
+def _graph_function(function: Callable[..., tf.Tensor], *others: tf.TensorSpec) -> Any:
+    with tf.init_scope():
+        traced = tf.function(function, autograph=False)
+        return traced.get_concrete_function(tf.TensorSpec([], tf.string), *others)
+
+
+@functools.cache
+def _assertion() -> Any:
     def tfs_check(message: tf.Tensor) -> tf.Tensor:
         with tf.control_dependencies([tf.raw_ops.Assert(condition=False, data=[message])]):
             return tf.identity(tf.constant(0, tf.int64))
 
-    with tf.init_scope():
-        function = tf.function(tfs_check, autograph=False)
-        return function.get_concrete_function(tf.TensorSpec([], tf.string))
+    return _graph_function(tfs_check)

@@ -20,8 +20,8 @@ class Marks:
     """On float32 values: the float64 ones that they were rounded from. See `precision`."""
     partition: Any = None
     """On row splits, or on indices known to be left-aligned: the rows. See `partitions`."""
-    trusted: bool = False
-    """On indices that one of our readers made, and that so need no alignment check."""
+    trusted_shape: tf.Tensor | None = None
+    """On indices that a reader made: the dense shape with which they need no alignment check."""
     lineage: tuple[str, tuple[tf.Tensor, ...]] | None = None
     """On any tensor: the operation and operands that it stands for. See `lineage`."""
     positional_shape: tf.Tensor | None = None

@@ -90,7 +90,7 @@ def same_batch(features: Mapping[str, Rows]) -> tf.Tensor:
 
 def at_most_one(partition: Partition, message: str) -> tf.Tensor:
     """The check that no row has several values; `message` takes their number and the row."""
-    if not partition.has("positions"):
+    if not partition.is_by_value:
         lengths = partition.lengths
         return fail_if(lengths > 1, message, lambda first: [tf.gather(lengths, first), first])
 

@@ -1,31 +1,37 @@
 """Which row each value of a batch belongs to, in whichever form an operation needs."""
 
 import functools
-from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tft_sparse.rows import marks
-from tft_sparse.rows.checks import after_check, fail_if, passed
+from tft_sparse.rows import lineage, marks
+from tft_sparse.rows.checks import after_check, fail_if, passed, shared
 
 
 class Partition:
     """Rows of consecutive values. Each int64 form is derived on first use, so graphs stay small.
 
     Give `splits`, or `lengths`, or `nrows` with one of: sorted `row_ids`, left-aligned `indices`,
-    the `uniform_length` of every row. Add any other form that is already at hand.
+    the `uniform_length` of every row. Checked `indices` come with a tight `dense_shape` instead.
     """
 
     uniform_length: tf.Tensor
-    check: tf.Tensor | None = None
-    """The alignment check, for rows that needed one."""
 
     def __init__(self, **known: tf.Tensor) -> None:
         self._given = frozenset(known)
         self.__dict__.update(known)
 
     @functools.cached_property
+    def check(self) -> tf.Tensor | None:
+        """The alignment check, for rows that needed one."""
+        if "dense_shape" not in self._given:
+            return None
+        return lineage.declare(tf.minimum(self.nrows, 0), "zero")
+
+    @functools.cached_property
     def nrows(self) -> tf.Tensor:
+        if "dense_shape" in self._given:
+            return self.dense_shape[0]
         if "lengths" in self._given:
             return tf.size(self.lengths, out_type=tf.int64)
         return tf.size(self.splits, out_type=tf.int64) - 1
@@ -56,7 +62,8 @@ class Partition:
     @functools.cached_property
     def row_ids(self) -> tf.Tensor:
         """The row of each value."""
-        return self.indices[:, 0]
+        row_ids = self.indices[:, 0]
+        return row_ids if self.check is None else after_check(self.check, row_ids)
 
     @functools.cached_property
     def positions(self) -> tf.Tensor:
@@ -78,8 +85,8 @@ class Partition:
         """The length of the longest row."""
         if "uniform_length" in self._given:
             return self.uniform_length
-        if "positions" in self._given:
-            return tf.maximum(tf.reduce_max(self.positions, axis=0), -1) + 1
+        if "dense_shape" in self._given:
+            return self.dense_shape[1]
         return tf.maximum(tf.reduce_max(self.lengths, axis=0), 0)
 
     @functools.cached_property
@@ -92,9 +99,10 @@ class Partition:
     def dense_shape(self) -> tf.Tensor:
         return tf.stack([self.nrows, self.width])
 
-    def has(self, form: str) -> bool:
-        """Whether this form was given, and so costs nothing."""
-        return form in self._given
+    @property
+    def is_by_value(self) -> bool:
+        """Whether each value's row was given, so that `row_ids` costs less than `splits`."""
+        return "splits" not in self._given and not self._given.isdisjoint(["row_ids", "indices"])
 
     def select(self, chosen: tf.Tensor) -> "Partition":
         """The rows that remain of the values at the ascending indices `chosen`."""
@@ -148,76 +156,43 @@ def of_splits(splits: tf.Tensor) -> Partition:
 
 
 def trust(tensor: tf.SparseTensor) -> None:
-    """Skips the alignment check for a tensor that one of our readers makes."""
-    marks.of(tensor.indices).trusted = True
+    """Skips the alignment check for lists that a reader made, as wide as their longest row."""
+    marks.of(tensor.indices).trusted_shape = tensor.dense_shape
 
 
 def checked_partition(tensor: tf.SparseTensor, argument: str) -> Partition:
-    """The partition of a left-aligned tensor. Every form of it waits for the check."""
+    """The partition of a left-aligned tensor. Its number of rows and width wait for the check."""
     if partition := remembered(tensor):
         return partition
-    row_ids, positions = tf.unstack(tensor.indices, num=2, axis=1)
-    nrows = tensor.dense_shape[0]
-    if marks.of(tensor.indices).trusted:
-        check = passed()
-    else:
-        check = fail_if(
-            _misplaced(row_ids, positions) | (row_ids >= nrows),
-            _NOT_ALIGNED.replace("{}", f"`{argument}`", 1),
-            lambda first: [tf.gather(row_ids, first), tf.gather(positions, first)],
-        )
-    partition = Partition(
-        nrows=nrows + check,
-        indices=tensor.indices,
-        row_ids=after_check(check, row_ids),
-        positions=positions,
-        check=check,
-    )
+    parts = tensor.indices, tensor.dense_shape
+    is_trusted = marks.of(tensor.indices).trusted_shape is tensor.dense_shape
+    shape = tf.identity(tensor.dense_shape) if is_trusted else _checked_shape(*parts, argument)
+    shape = lineage.declare(shape, "aligned shape", *parts)
+    partition = Partition(indices=tensor.indices, dense_shape=shape)
+    if is_trusted:
+        partition.check = passed()
     remember(tensor, partition)
     return partition
 
 
-def check_together(tensors: Sequence[tf.SparseTensor], arguments: Sequence[str]) -> None:
-    """Checks many tensors with as few ops as one; on wide tables the graph's size is the cost."""
-    all_indices = [tensor.indices for tensor in tensors]
-    counts = tf.stack(tf.shape_n(all_indices, out_type=tf.int64))[:, 0]
-    owners = Partition(lengths=counts).row_ids
-    row_ids, positions = tf.unstack(tf.concat(all_indices, axis=0), num=2, axis=1)
-    nrows = tf.stack([tensor.dense_shape for tensor in tensors])[:, 0]
-    if all(marks.of(indices).trusted for indices in all_indices):
-        check = passed()
-    else:
-        stacked_row_ids = row_ids + tf.gather(tf.cumsum(nrows, exclusive=True), owners)
-        outside = (row_ids < 0) | (row_ids >= tf.gather(nrows, owners))
-        names = [f"`{argument}`" for argument in arguments]
-        check = fail_if(
-            _misplaced(stacked_row_ids, positions) | outside,
-            _NOT_ALIGNED,
-            lambda first: [
-                tf.gather(names, tf.gather(owners, first)),
-                tf.gather(row_ids, first),
-                tf.gather(positions, first),
-            ],
-        )
-    widths = tf.maximum(tf.math.unsorted_segment_max(positions, owners, len(tensors)), -1) + 1
-    nrows += check
-    shapes = tf.unstack(tf.stack([nrows, widths], axis=1), num=len(tensors))
-    for tensor, count, shape in zip(
-        tensors, tf.unstack(nrows, num=len(tensors)), shapes, strict=True
-    ):
-        partition = Partition(nrows=count, indices=tensor.indices, dense_shape=shape, check=check)
-        remember(tensor, partition)
+def _aligned_shape(indices: tf.Tensor, dense_shape: tf.Tensor, argument: tf.Tensor) -> tf.Tensor:
+    """The number of rows and the longest row's length, once the indices prove left-aligned."""
+    row_ids, positions = tf.unstack(indices, num=2, axis=1)
+    previous_rows, nrows = prepend(0, row_ids)[:-1], dense_shape[0]
+    expected = tf.where(tf.equal(row_ids, previous_rows), prepend(-1, positions)[:-1] + 1, 0)
+    check = fail_if(
+        tf.not_equal(positions, expected) | (row_ids < previous_rows) | (row_ids >= nrows),
+        "`{}` is not left-aligned: it has a gap or an out-of-order entry at row {}, position {}. "
+        "If its values are a list, call tfs.left_align on it first. "
+        "If its positions mean something, use tfs.coo.",
+        lambda first: [argument, tf.gather(row_ids, first), tf.gather(positions, first)],
+    )
+    return tf.stack([nrows + check, tf.maximum(tf.reduce_max(positions, axis=0), -1) + 1])
 
 
-_NOT_ALIGNED = (
-    "{} is not left-aligned: it has a gap or an out-of-order entry at row {}, position {}. "
-    "If its values are a list, call tfs.left_align on it first. "
-    "If its positions mean something, use tfs.coo."
+_checked_shape = shared(
+    _aligned_shape,
+    tf.TensorSpec([None, 2], tf.int64),
+    tf.TensorSpec([2], tf.int64),
+    tf.TensorSpec([], tf.string),
 )
-
-
-def _misplaced(row_ids: tf.Tensor, positions: tf.Tensor) -> tf.Tensor:
-    previous_rows = prepend(0, row_ids)[:-1]
-    expected = prepend(-1, positions)[:-1] + 1
-    expected = tf.where(tf.equal(row_ids, previous_rows), expected, 0)
-    return tf.not_equal(positions, expected) | (row_ids < previous_rows)

@@ -207,14 +207,7 @@ def values_of(x: AnyTensor) -> tf.Tensor:
 
 
 def read_many(features: Mapping[str, Any]) -> list[Rows]:
-    """`read` for each feature, lists of lists included, with one alignment check for all."""
-    unchecked = {
-        argument: x
-        for argument, x in features.items()
-        if isinstance(x, tf.SparseTensor) and x.shape.rank == 2 and not partitions.remembered(x)
-    }
-    if len(unchecked) > 1 and not tf.executing_eagerly():
-        partitions.check_together(list(unchecked.values()), list(unchecked))
+    """`read` for each feature, lists of lists included."""
     return [read(x, argument, nested=True) for argument, x in features.items()]
 
 
