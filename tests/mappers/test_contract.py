@@ -75,6 +75,10 @@ MAPPERS = {
     "time_part": Case(lambda f: tfs.time_part(f.ids, "day", unit="d"), "same"),
     "hash": Case(lambda f: tfs.hash(f.text, 4), "same", True),
     "cross": Case(lambda f: tfs.cross([f.ids, tfs.get(f.text, 0, "")], 4), "same", True),
+    "bucketize, given edges": Case(lambda f: tfs.bucketize(f.floats, [0, 1, 2]), "same", True),
+    "multi_hot, given a size": Case(
+        lambda f: tfs.multi_hot(tfs.add(f.ids, 0), size=1000), "positional"
+    ),
     "coo.add": Case(lambda f: coo.add(positional(f.ids), tfs.to_sparse(f.optional)), "positional"),
     "coo.multiply": Case(
         lambda f: coo.multiply(tfs.to_sparse(f.ids), positional(f.optional)), "positional"
@@ -128,10 +132,17 @@ ANALYZERS = {
         lambda f: tfs.mask(f.text, tfs.vocabulary_size(tfs.pad(f.own_ids, 2))), "dense"
     ),
     "multi_hot": Case(lambda f: tfs.multi_hot(f.own_ids), "positional"),
+    "count_encode": Case(lambda f: tfs.count_encode(f.text), "same"),
+    "target_encode": Case(
+        lambda f: tfs.target_encode(f.text, tfs.lengths(f.floats), fold=tfs.lengths(f.text)), "same"
+    ),
+    "lookup": Case(
+        lambda f: tfs.lookup(f.ids, [{"id": 1, "v": 2.5}], key="id", columns=["v"])["v"], "same"
+    ),
     "tfidf": Case(lambda f: tfs.tfidf(f.own_ids), "positional"),
 }
 CASES = MAPPERS | ANALYZERS
-TAKE_NO_FEATURES = {"Error", "beam", "coo", "run", "testing"}
+TAKE_NO_FEATURES = {"Error", "beam", "compare", "coo", "run", "testing"}
 
 DTYPES = {"ids": tf.int64, "floats": tf.float32, "text": tf.string, "optional": tf.float32}
 VARIED = {
@@ -152,7 +163,9 @@ N, MEAN = 3, 1.5
 
 def test_every_public_function_has_a_case():
     names = {name for name in tfs.__all__ if not name.startswith("load_")} - TAKE_NO_FEATURES
-    assert set(CASES) == names | {f"coo.{name}" for name in coo.__all__}
+    assert {name.partition(",")[0] for name in CASES} == names | {
+        f"coo.{name}" for name in coo.__all__
+    }
 
 
 def table(kind):

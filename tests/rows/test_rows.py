@@ -52,7 +52,7 @@ def test_one_of_many_features_is_served_without_the_others(tmp_path):
     spec = dict.fromkeys(names, tf.io.VarLenFeature(tf.int64))
     spec["row"] = tf.io.FixedLenFeature([], tf.int64)
     output, _ = run_stock(
-        preprocessing_fn, [dict.fromkeys(names, [0]) | {"row": 0}], spec, tmp_path, []
+        preprocessing_fn, [{name: [0] for name in names} | {"row": 0}], spec, tmp_path, []
     )
     layer = output.transform_features_layer()
     assert lists(layer({"a": sparse([[0]]), "row": dense([0])})["a"]) == [[2]]
