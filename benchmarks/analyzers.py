@@ -17,6 +17,7 @@ from collections.abc import Callable
 import apache_beam as beam
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import tensorflow as tf
 import tensorflow_transform as tft
 import tensorflow_transform.beam as tft_beam
@@ -30,6 +31,8 @@ BATCH_ROWS = 16_384
 DISTINCT_BATCHES = 8
 TOKENS = 5_000
 KEYS = 1_000
+FOLDS, SMOOTHING = 5, 20.0
+EDGES = [0.25, 0.5, 1.0, 2.0, 4.0]
 
 Inputs = dict[str, tf.SparseTensor]
 Spelling = Callable[[Inputs], tf.Tensor | tf.SparseTensor]
@@ -37,7 +40,7 @@ Spelling = Callable[[Inputs], tf.Tensor | tf.SparseTensor]
 
 @functools.cache
 def batch(seed: int) -> pa.RecordBatch:
-    """Parallel lists of floats and tokens, of mean length 20, and one key for each row."""
+    """Parallel lists of floats and tokens, of mean length 20, and a key and a label a row."""
     random = np.random.default_rng(seed)
     splits = np.concatenate([[0], np.cumsum(random.poisson(20, BATCH_ROWS))])
 
@@ -52,6 +55,7 @@ def batch(seed: int) -> pa.RecordBatch:
             "x": lists(splits, random.lognormal(size=splits[-1]).astype(np.float32)),
             "tokens": lists(splits, random.zipf(1.2, splits[-1]) % TOKENS),
             "key": lists(np.arange(BATCH_ROWS + 1), random.integers(KEYS, size=BATCH_ROWS)),
+            "label": lists(np.arange(BATCH_ROWS + 1), random.random(BATCH_ROWS, np.float32)),
         }
     )
 
@@ -101,8 +105,66 @@ def stock_tfidf(ids: tf.SparseTensor) -> tf.SparseTensor:
     return result
 
 
-def cases(vocabulary_path: str) -> dict[str, tuple[Spelling, Spelling]]:
+def aligned(x: tf.SparseTensor) -> tf.SparseTensor:
+    """With the check that ours make, which shows where a function needs no analysis."""
+    with tf.control_dependencies([tf.RaggedTensor.from_sparse(x).row_splits]):
+        return x.with_values(tf.identity(x.values))
+
+
+def stock_buckets(x: tf.SparseTensor) -> tf.SparseTensor:
+    """Stock gives NaN the last bucket."""
+    ids = tft.apply_buckets(x.values, tf.constant([EDGES])) + 1
+    return x.with_values(tf.where(tf.math.is_nan(x.values), tf.constant(0, tf.int64), ids))
+
+
+def stock_count_encode(inputs: Inputs) -> tf.SparseTensor:
+    tokens = inputs["tokens"]
+    path = tft.vocabulary(tokens, store_frequency=True)
+
+    def look_up(_: object, path: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        lines = tf.lookup.TextFileInitializer(path, tf.string, 1, tf.int64, 0, delimiter=" ")
+        table = tf.lookup.StaticHashTable(lines, 0)
+        return table.lookup(tokens.values), table.size()
+
+    return tokens.with_values(tft.apply_vocabulary(tokens.values, path, lookup_fn=look_up))
+
+
+def stock_target_encode(inputs: Inputs) -> tf.SparseTensor:
+    """Sums by id and fold with `tft.sum`, which is far quicker than TFT's per-key analyzers."""
+    ids = tft.compute_and_apply_vocabulary(inputs["tokens"], default_value=TOKENS)
+    folds = tf.strings.to_hash_bucket_fast(inputs["key"].values, FOLDS)
+    labels = tf.cast(inputs["label"].values, tf.float64)
+    pairs, rows = tf.stack([tf.ones_like(labels), labels], axis=1), ids.indices[:, 0]
+    cells = ids.values * FOLDS + tf.gather(folds, rows)
+    by_id = tf.math.unsorted_segment_sum(tf.gather(pairs, rows), cells, (TOKENS + 1) * FOLDS)
+    by_fold = tf.math.unsorted_segment_sum(pairs, folds, FOLDS)
+    sums = tft.sum(tf.concat([by_fold, by_id], 0)[tf.newaxis], reduce_instance_dims=False)
+    sums = tf.reshape(sums, [-1, FOLDS, 2])
+    counts, totals = tf.unstack(tf.reduce_sum(sums, 1, keepdims=True) - sums, num=2, axis=2)
+    means = (totals[1:] + SMOOTHING * totals[0] / counts[0]) / (counts[1:] + SMOOTHING)
+    return ids.with_values(tf.cast(tf.gather(tf.reshape(means, [-1]), cells), tf.float32))
+
+
+def stock_lookup(inputs: Inputs, path: str) -> tf.SparseTensor:
+    with tf.init_scope():
+        side = pq.read_table(path)
+        keys, values = (tf.constant(column.to_numpy()) for column in side.columns)
+        table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, values), 0.0)
+    tokens = aligned(inputs["tokens"])
+    return tokens.with_values(table.lookup(tokens.values))
+
+
+def small_ids(inputs: Inputs) -> tf.SparseTensor:
+    x = inputs["x"]
+    return x.with_values(tf.minimum(tf.cast(x.values * 100, tf.int64), TOKENS))
+
+
+def cases(folder: str) -> dict[str, tuple[Spelling, Spelling]]:
     """Our spelling and the stock one, by name."""
+    vocabulary_path, side_path = f"{folder}/tokens.txt", f"{folder}/side.parquet"
+    tokens = [str(token) for token in range(TOKENS)]
+    pathlib.Path(vocabulary_path).write_text("\n".join(tokens))
+    pq.write_table(pa.table({"id": tokens, "y": np.arange(TOKENS, dtype=np.float32)}), side_path)
 
     def our_ids(inputs: Inputs) -> tf.SparseTensor:
         return tfs.apply_vocabulary(inputs["tokens"], vocabulary_path)
@@ -156,7 +218,32 @@ def cases(vocabulary_path: str) -> dict[str, tuple[Spelling, Spelling]]:
         "apply_vocabulary": (our_ids, stock_ids),
         "multi_hot": (lambda i: tfs.multi_hot(our_ids(i)), lambda i: stock_multi_hot(stock_ids(i))),
         "tfidf": (lambda i: tfs.tfidf(our_ids(i)), lambda i: stock_tfidf(stock_ids(i))),
+        "bucketize(edges)": (
+            lambda i: tfs.bucketize(i["x"], EDGES),
+            lambda i: stock_buckets(aligned(i["x"])),
+        ),
+        "multi_hot(size=)": (
+            lambda i: tfs.multi_hot(small_ids(i), size=TOKENS + 1),
+            lambda i: stock_multi_hot(aligned(small_ids(i))),
+        ),
+        "count_encode": (lambda i: tfs.count_encode(i["tokens"]), stock_count_encode),
+        "target_encode": (
+            lambda i: tfs.target_encode(i["tokens"], i["label"], fold=i["key"]),
+            stock_target_encode,
+        ),
+        "lookup": (
+            lambda i: tfs.lookup(i["tokens"], side_path, key="id", columns=["y"])["y"],
+            functools.partial(stock_lookup, path=side_path),
+        ),
     }
+
+
+def columns_for(name: str) -> list[str]:
+    if name == "target_encode":
+        return ["tokens", "key", "label"]
+    if name in ("multi_hot", "tfidf", "count_encode", "lookup") or "vocabulary" in name:
+        return ["tokens"]
+    return ["x", "key"] if "key" in name else ["x"]
 
 
 def seconds(spelling: Spelling, columns: list[str], batches: int) -> float:
@@ -187,17 +274,13 @@ def main() -> None:
     for seed in range(DISTINCT_BATCHES):
         batch(seed)
     with tempfile.TemporaryDirectory() as folder:
-        vocabulary = pathlib.Path(folder, "tokens.txt")
-        vocabulary.write_text("".join(f"{token}\n" for token in range(TOKENS)))
-        spellings = cases(str(vocabulary))
+        spellings = cases(folder)
         if unknown := set(options.names) - set(spellings):
             parser.error(f"unknown {sorted(unknown)}; choose from {list(spellings)}")
         print(f"{options.batches * BATCH_ROWS:,} rows, median of {options.repeats}\n")
         print("| Function | Ours, s | Stock, s | Ratio |\n|---|---|---|---|")
         for name in options.names or spellings:
-            columns = ["x", "key"] if "key" in name else ["x"]
-            if name in ("multi_hot", "tfidf") or "vocabulary" in name:
-                columns = ["tokens"]
+            columns = columns_for(name)
             runs = [
                 [seconds(spelling, columns, options.batches) for spelling in spellings[name]]
                 for _ in range(options.repeats)

@@ -26,6 +26,7 @@ def test_a_float_on_an_edge_goes_up():
     x = ragged([[0.7, 0.6999, NAN, math.inf, -math.inf]])
     assert lists(tfs.bucketize(x, np.array([0.7]))) == [[2, 1, 0, 2, 1]]
     assert lists(tfs.bucketize(tfs.divide([[1, 7]], 10), edges=[0.1, 0.7])) == [[2, 3]]
+    assert lists(tfs.bucketize(ragged([[2.0**24, 2.0**24 + 2]]), [2**24 + 1, 1e300])) == [[1, 2]]
     times = ragged([[1.7e9, 1.7e9 + 1]], tf.float64)
     assert lists(tfs.bucketize(times, [1.7e9 + 1])) == [[1, 2]]
 

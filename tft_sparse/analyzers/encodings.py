@@ -147,7 +147,7 @@ def _sum_by_id(
     indices, sums, _ = tf.raw_ops.RaggedCountSparseOutput(
         # The op refuses a batch of no rows, so it gets one more, which is empty.
         splits=tf.concat([splits, splits[-1:]], axis=0),
-        values=tf.maximum(rows.values, 0),
+        values=rows.values if rows.id_range is None else tf.maximum(rows.values, 0),
         weights=tf.zeros([0]) if weights is None else weights,
         binary_output=binary,
     )

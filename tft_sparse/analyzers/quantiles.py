@@ -103,10 +103,16 @@ def _rising(edges: Any) -> list[float]:
 def _starts(edges: list[float], dtype: tf.DType, float_type: tf.DType) -> tf.Tensor:
     """The least value that each bucket takes, in a type that compares exactly with the values."""
     if dtype == tf.int64:
-        starts = [max(math.ceil(edge), dtype.min) for edge in edges if edge <= dtype.max]
-        return tf.constant([dtype.min, *starts], dtype)
-    # The edge 0.7 takes the float32 0.7, which is a little less.
-    return precision.comparable(tf.constant([-math.inf, *edges], tf.float64), float_type)
+        whole = [max(math.ceil(edge), dtype.min) for edge in edges if edge <= dtype.max]
+        return tf.constant([dtype.min, *whole], dtype)
+    starts = np.array([-math.inf, *edges], np.float64)
+    with np.errstate(over="ignore"):
+        nearest = starts.astype(np.float32)
+    if float_type == tf.float32:  # So the edge 0.7 takes the float32 0.7, which is a little less.
+        starts = np.where(abs(starts) < precision.FLOAT32_WHOLE_LIMIT, nearest, starts)
+    if dtype == tf.float32:
+        starts = np.where(nearest < starts, np.nextafter(nearest, np.float32("inf")), nearest)
+    return tf.constant(starts, dtype)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -93,7 +93,7 @@ def lookup(
 
 
 def _names(key: str, columns: Sequence[str] | str) -> list[str]:
-    names = list(columns) if isinstance(columns, list | tuple) else [columns]
+    names: list[Any] = list(columns) if isinstance(columns, list | tuple) else [columns]
     if not names or not all(isinstance(name, str) for name in [key, *names]):
         raise Error('name the table\'s columns, as in key="item", columns=["price", "brand"].')
     return list(dict.fromkeys(names))

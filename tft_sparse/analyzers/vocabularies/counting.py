@@ -54,10 +54,6 @@ class Spec(abc.ABC):
     def write(self, ranked: pa.RecordBatch, dropped: Any, folder: str) -> list[str]:
         """Writes the files from every kept row and the sum of `prune`'s totals; gives the paths."""
 
-    @property
-    def weighted(self) -> "Spec":
-        return self
-
 
 class Kept(NamedTuple):
     counts: pa.RecordBatch

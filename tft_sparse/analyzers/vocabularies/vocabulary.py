@@ -17,9 +17,6 @@ from tft_sparse.rows import marks, pairing, rows
 from tft_sparse.rows.checks import public
 from tft_sparse.rows.rows import AnyTensor
 
-_MOST_CHECKED_APART = 8
-"""One check for many features keeps the graph small, but ties their outputs together."""
-
 
 @public
 def vocabulary(
@@ -182,8 +179,6 @@ def _for_each(
         raise Error(f"`weights` has keys that `x` lacks: {sorted(strays)}.")
     # Sorted, because TFT matches results to analyzers by their order.
     names = sorted(features)
-    if len(names) > _MOST_CHECKED_APART:
-        rows.read_many({name: features[name] for name in names})
     tokens = [as_tokens(rows.read(features[name], name, nested=True), name) for name in names]
     inputs = {name: _counted(features[name], weights.get(name)) for name in names}
     ids = look_up(tokens, _analyze(inputs, top_k, frequency_threshold), num_oov_buckets)
