@@ -1,6 +1,7 @@
 """A sample of a feature's values that is taken batch by batch, and can be merged."""
 
 import dataclasses
+import functools
 
 import numpy as np
 import pyarrow as pa
@@ -26,13 +27,14 @@ class Sample:
         """Samples all the values, or those at the indices `among`."""
         count = len(values if among is None else among)
         self._make_room(count, 1)
-        chosen = _one_in(self.stride, count, self.seen)
+        if among is not None:
+            values = values.take(among[_one_in(self.stride, count, self.seen).to_numpy()])
+        elif self.stride > 1:
+            values = values.take(_one_in(self.stride, count, self.seen))
+        if pa.types.is_large_binary(values.type):
+            values = pc.binary_slice(values, 0, STRING_BYTES)
+        self.values = pa.concat_arrays([self.values, values])
         self.seen += count
-        if len(chosen):
-            taken = values.take(chosen if among is None else among[chosen])
-            if pa.types.is_large_binary(taken.type):
-                taken = pc.binary_slice(taken, 0, STRING_BYTES)
-            self.values = pa.concat_arrays([self.values, taken])
 
     def merge(self, other: "Sample") -> None:
         self._make_room(other.seen, other.stride)
@@ -49,8 +51,9 @@ class Sample:
             self.values, self.stride = self.values.take(kept), stride
 
 
-def _one_in(stride: int, count: int, start: int) -> np.ndarray:
+@functools.lru_cache(16)  # The scalar features of a batch all ask the same.
+def _one_in(stride: int, count: int, start: int) -> pa.Array:
     """Which of `count` values to keep, when `start` values came before them."""
     runs = np.arange(start // stride, (start + count) // stride + 1)
     indices = runs * stride + (_CHANCE[runs % len(_CHANCE)] * stride).astype(np.int64) - start
-    return indices[(indices >= 0) & (indices < count)]
+    return pa.array(indices[(indices >= 0) & (indices < count)])

@@ -38,8 +38,8 @@ class Tally:
         """Counts a batch that holds a flat list per row under each of the stored keys."""
         for name, tally in self.features.items():
             keys = tally.feature.stored_keys(name)
-            columns = lists.get(keys[-1]) if tally.has_columns else None
-            tally.add(lists[keys[0] if keys[0] in lists else name], columns)
+            columns = lists[keys[-1]] if tally.has_columns else None
+            tally.add(lists[keys[0]], columns)
 
     def merge(self, other: "Tally") -> None:
         for name, tally in self.features.items():
