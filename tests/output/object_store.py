@@ -22,8 +22,9 @@ class Upload(io.BytesIO):
 
     def close(self):
         if not self.closed:
-            store(self.path, self.getvalue())
-        super().close()
+            content = self.getvalue()
+            super().close()  # First, so that a failed upload is not repeated by the collector.
+            store(self.path, content)
 
 
 def store(path, content):

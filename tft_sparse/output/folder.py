@@ -89,6 +89,7 @@ class OutputFolder:
                 self._finish(journal)
                 self._is_committed = True
         except OSError as error:
+            self._explain_full_disk(error)
             raise Error(
                 f"Could not move the new files into {self.path}: {error}. Nothing is lost. "
                 "Run the same command again, and leave the folder as it is until then."

@@ -81,7 +81,7 @@ class Journal:
 
     def _put(self, path: str, content: bytes) -> None:
         """Makes a file appear in one piece."""
-        draft = self._at(f"{layout.STAGING}/draft")
+        draft = f"{self._staged(min(self.staged))}.draft"
         files.write(draft, content)
         files.flush([draft])
         files.move([draft], [self._at(path)])

@@ -1,6 +1,6 @@
 """Object stores, where every operation is a request and a rename is a copy.
 
-`ObjectStore` builds all that `files` needs from five kinds of request. stores.py makes them.
+`ObjectStore` builds all that `files` needs from a few kinds of request, which stores.py makes.
 """
 
 import abc
@@ -13,6 +13,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterable, Sequence
+from os.path import commonprefix
 from typing import IO, Any, BinaryIO, cast
 
 from tft_sparse.storage.backend import Backend, Claim, Entry, in_parallel
@@ -51,8 +52,9 @@ class ObjectStore(Backend):
         by_folder = collections.defaultdict(list)
         for path in paths:
             by_folder[path.rpartition("/")[0]].append(path)
-        crowded = [folder for folder, own in by_folder.items() if len(own) >= _WORTH_A_LISTING]
-        listings = in_parallel(lambda folder: list(self.list_prefix(f"{folder}/")), crowded)
+        crowded = [own for own in by_folder.values() if len(own) >= _WORTH_A_LISTING]
+        prefixes = map(commonprefix, crowded)
+        listings = in_parallel(lambda prefix: list(self.list_prefix(prefix)), prefixes)
         found: dict[str, Entry | None] = {e.path: e for entries in listings for e in entries}
         rest = [path for path in paths if path not in found]
         found.update(zip(rest, in_parallel(self.stat, rest), strict=True))

@@ -9,6 +9,7 @@ import glob
 import importlib.util
 import os
 import shutil
+import threading
 from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
@@ -22,6 +23,7 @@ from tft_sparse.upstream import beam_files
 _NOT_FOUND, _OTHER_VERSION = 404, 412
 _ONE_REQUEST_BYTES = 16 << 20
 _CONNECTIONS = 4 * THREADS
+_connecting = threading.Lock()
 _connected: dict[str, tuple[Any, ObjectStore]] = {}
 """By scheme: the settings that were last used, and the store made with them."""
 
@@ -31,17 +33,20 @@ def store_of(path: str) -> ObjectStore:
     options = beam_files.current_options()
     variables = {k: v for k, v in os.environ.items() if k.startswith(("AWS_", "STORAGE_EMULATOR"))}
     settings = (os.getpid(), options, variables)
-    if scheme in _connected and (last := _connected[scheme])[0] == settings:
-        return last[1]
+    with _connecting:
+        if scheme not in _connected or _connected[scheme][0] != settings:
+            _connected[scheme] = (settings, _connect(path, scheme, options))
+        return _connected[scheme][1]
+
+
+def _connect(path: str, scheme: str, options: Any) -> ObjectStore:
     if scheme == "s3" and not importlib.util.find_spec("boto3"):
         raise Error(f"Cannot open {path}: s3:// needs `pip install 'tft-sparse[s3]'`.")
     try:
         own = {"gs": CloudStorage, "s3": S3}.get(scheme)
-        store = own(options) if own else BeamFileSystem(scheme)
+        return own(options) if own else BeamFileSystem(scheme)
     except ValueError as error:
         raise Error(f"Cannot open {path}: {error}") from None
-    _connected[scheme] = (settings, store)
-    return store
 
 
 class CloudStorage(ObjectStore):
