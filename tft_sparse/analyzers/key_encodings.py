@@ -131,7 +131,7 @@ def _targets_to_sum(
 def _encode(spec: "_KeyValues", inputs: Sequence[tf.Tensor], keys: tf.Tensor, place: Any) -> Any:
     """The stored value at `place(n)` for each key. Known keys count from 1, and others are 0."""
     keys_file, values_file = beam_steps.analyze([spec], inputs)
-    source = VocabularySource(keys_file, spec.name, holds_ints=keys.dtype == tf.int64)
+    source = VocabularySource(keys_file, spec.filename, holds_ints=keys.dtype == tf.int64)
     ((lines, _),) = find_lines([keys], [source])
     places = place(lines + 1)
     # The ops differ between traces; their own scope keeps the names of later ops the same.
@@ -145,7 +145,6 @@ def _encode(spec: "_KeyValues", inputs: Sequence[tf.Tensor], keys: tf.Tensor, pl
 
 
 class _KeyValues(counting.Spec):
-    name: str
     dtype: Any
     file_count = 2
 
@@ -154,7 +153,9 @@ class _KeyValues(counting.Spec):
 
     def write(self, ranked: pa.RecordBatch, dropped: Any, folder: str) -> list[str]:
         keys, values = self.keys_and_values(ranked)
-        paths = [files.join(folder, f"{self.name}.{part}") for part in ("keys", "values")]
+        paths = [
+            files.join(folder, self.filename.replace("keys", part)) for part in ("keys", "values")
+        ]
         files.write(paths[0], vocabulary_file.format_tokens(keys))
         files.write(paths[1], stored_vectors.format_vector(pa.array(values.ravel())))
         return paths
@@ -162,7 +163,7 @@ class _KeyValues(counting.Spec):
 
 @dataclasses.dataclass
 class _Counts(_KeyValues):
-    name, dtype, columns = "count_encode", tf.int64, ("token",)
+    filename, dtype, columns = "count_encode.keys", tf.int64, ("token",)
 
     def keys_and_values(self, ranked: pa.RecordBatch) -> tuple[pa.Array, np.ndarray]:
         return ranked["token"], np.append(0, ranked["count"].to_numpy().astype(np.int64))
@@ -177,7 +178,8 @@ class _TargetMeans(_KeyValues):
 
     num_folds: int
     smoothing: float
-    name, dtype, columns = "target_encode", tf.float64, ("token", "fold", "count", "sum")
+    filename, dtype = "target_encode.keys", tf.float64
+    columns = ("token", "fold", "count", "sum")
 
     def keys_and_values(self, ranked: pa.RecordBatch) -> tuple[pa.Array, np.ndarray]:
         if not len(ranked):

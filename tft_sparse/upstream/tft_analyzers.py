@@ -85,7 +85,7 @@ def _index(
     It is kept on the graph and only extended, or a wide table's trace would be quadratic.
     """
     attribute = f"_tft_sparse_index_{collections[place]}"
-    seen, index = getattr(graph, attribute, (0, {}))
+    seen, index = getattr(graph, attribute, None) or (0, dict[Any, Any]())
     added = list(zip(*(graph.get_collection_ref(name)[seen:] for name in collections), strict=True))
     for entry in added:
         index.setdefault(key(entry[place]), entry)
@@ -122,7 +122,7 @@ def stock_vocabulary(path: Any) -> StockVocabulary | None:
     for collection in analyzer_nodes.TENSOR_REPLACEMENTS, analyzer_nodes.ALL_REPLACEMENTS:
         for sink in graph.get_collection(collection):
             step = sink.future.parent_operation.operation_def
-            if isinstance(step, StockVocabulary) and (
+            if isinstance(step, analyzer_nodes.VocabularyOrderAndWrite) and (
                 sink.tensor is path
                 or filename in (step.vocab_filename, f"{step.vocab_filename}.tfrecord.gz")
             ):

@@ -43,6 +43,8 @@ class Spec(abc.ABC):
 
     Each row counts 1 unless there is a `count`. One whose numbers are not finite is left out.
     """
+    filename: str
+    """Of the file that lists the tokens, which is the first."""
     file_count: int
     top_k: int | None = None
 
