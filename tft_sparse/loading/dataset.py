@@ -70,7 +70,7 @@ def load_dataset(
     for argument, count in {"shuffle_buffer": shuffle_buffer, "epochs": epochs}.items():
         if count is not None:
             _check_count(argument, count)
-    paths = output if isinstance(output, list | tuple) else [output]
+    paths = [output] if isinstance(output, str | os.PathLike) else list(output)
     if not paths:
         raise Error("`output` is an empty list. Pass at least one output.")
     outputs = [records.Output.open(files.absolute(path)) for path in paths]

@@ -90,8 +90,8 @@ def _as_dense(x: Any, name: str) -> tf.Tensor:
 def _as_input(lists: tf.RaggedTensor, column: Column) -> Any:
     feature, lengths, values = column.feature, lists.row_lengths(), lists.values
     size = math.prod(column.shape)
-    if column.fills_empty_rows:
-        lengths, values = parallel.fill_empty(lengths, values, size, fill_value(column).as_py())
+    if column.fills_empty_rows and (fill := fill_value(column)) is not None:
+        lengths, values = parallel.fill_empty(lengths, values, size, fill.as_py())
     if column.required:
         advice = "If it is the label, pass it to load_transform as `label`."
         check = fail_rows(lengths != size, column.name, f"needs {size} value(s). {advice}")

@@ -1,7 +1,6 @@
 """Lists that were parallel in every row of the fit, and so must be in a request."""
 
 import collections
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,9 +8,7 @@ import tensorflow as tf
 
 from tft_sparse.rows.checks import after_check, fail_if
 from tft_sparse.schema.columns import Column, Path
-from tft_sparse.tables.values import fill_value
-
-_PLACEHOLDERS = {"float32": math.nan, "float64": math.nan, "string": b""}
+from tft_sparse.tables.values import PLACEHOLDERS, fill_value
 
 Lists = dict[str, tf.RaggedTensor]
 
@@ -72,7 +69,7 @@ def fill_empty(
 
 def _null(column: Column) -> Any:
     fill = fill_value(column)
-    return _PLACEHOLDERS.get(column.dtype) if fill is None else fill.as_py()
+    return PLACEHOLDERS.get(column.dtype) if fill is None else fill.as_py()
 
 
 def _fail_unequal(lengths: Mapping[str, tf.Tensor], level: int) -> tf.Tensor:

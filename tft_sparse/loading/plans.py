@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 import tensorflow as tf
 
+from tft_sparse import tables
 from tft_sparse.errors import Error
 from tft_sparse.loading import inputs, parallel
 from tft_sparse.loading.examples import Examples, example_keys
@@ -37,7 +38,7 @@ class Planner:
     ) -> None:
         """With `partial`, a request that lacks a column gives fewer outputs, and no error."""
         self.module, self.manifest, self.lists, self.ignore = saved.module, manifest, lists, ignore
-        self.pruner = Pruner(saved.function, saved.specs)
+        self.pruner = Pruner(saved)
         described = manifest.input_schema["features"]
         self.columns = {name: Column.from_description(entry) for name, entry in described.items()}
         self._outputs, self._partial = frozenset(outputs), partial
@@ -103,7 +104,7 @@ class Plan:
         self.columns = {name: planner.columns[name] for name in sorted(columns)}
         self.keys = Keys(planner.columns, self.needed, planner.ignore)
         described = {name: column.describe() for name, column in self.columns.items()}
-        self.description = {**manifest.input_schema, "features": described}
+        self.read = tables.RowReader({**manifest.input_schema, "features": described})
         self._inputs = {name: column.feature for name, column in self.columns.items()}
 
     @property

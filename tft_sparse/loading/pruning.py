@@ -12,24 +12,17 @@ from typing import Any
 import tensorflow as tf
 
 from tft_sparse.transform import graphs
+from tft_sparse.transform.saved import SavedTransform
 
 _OPTIONAL = "/optional_per_row"
 """Ends the name of a vector that is -1 in each row if a request lacks the inputs behind it."""
 
 
 class Pruner:
-    def __init__(self, function: Any, specs: Mapping[str, tf.TypeSpec]) -> None:
-        """`function` is a concrete function from a dict with these `specs` to a dict."""
-        self._function, graph = function, function.graph
-        self._inputs = graphs.placeholders(function, specs)
-        self._structures = dict(sorted(graph.structured_outputs.items()))
-        flat = iter(graph.outputs)
-        self._outputs = {
-            name: [next(flat) for _ in graphs.flat(each)] for name, each in self._structures.items()
-        }
-        self._optional = [
-            op.outputs[0] for op in graph.get_operations() if op.name.endswith(_OPTIONAL)
-        ]
+    def __init__(self, saved: SavedTransform) -> None:
+        self._function, self._inputs, self._outputs = saved.function, saved.inputs, saved.outputs
+        ops = saved.function.graph.get_operations()
+        self._optional = [op.outputs[0] for op in ops if op.name.endswith(_OPTIONAL)]
         self._sources = graphs.Dependencies(self._inputs, follow_control=False)
 
     @functools.cached_property
@@ -42,7 +35,8 @@ class Pruner:
         """Those of `reads` that each output cannot do without."""
         if not self._optional:
             return self.reads
-        stops = {**self._inputs, None: self._optional}
+        stops: dict[str | None, Any] = {None: self._optional}
+        stops.update(self._inputs)
         sources = graphs.Dependencies(stops, follow_control=False)
         return {name: self.reads[name] & sources.of(y) for name, y in self._outputs.items()}
 
@@ -82,7 +76,7 @@ class Pruner:
             results = [tf.identity(tensors[tensor.name]) for tensor in wanted]
         for result, tensor in zip(results, wanted, strict=True):
             result.set_shape(tensor.shape)
-        structure = [self._structures[name] for name in outputs]
+        structure = [self._function.graph.structured_outputs[name] for name in outputs]
         packed = tf.nest.pack_sequence_as(structure, results, expand_composites=True)
         return dict(zip(outputs, packed, strict=True))
 

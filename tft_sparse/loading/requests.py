@@ -4,12 +4,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import tensorflow as tf
 
 from tft_sparse.errors import Error
 from tft_sparse.schema.columns import Column
 
-_FORMS = "a list of dicts, a dict of tensors, or a list of serialized tf.Examples"
+_FORMS = "a list of dicts, a DataFrame, a dict of tensors, or a list of serialized tf.Examples"
 
 
 def holds_tensors(request: Mapping[str, Any]) -> bool:
@@ -28,6 +29,18 @@ def as_serialized(request: Any) -> tf.Tensor | None:
     if isinstance(request, tf.Tensor) and request.dtype == tf.string:
         return tf.reshape(request, [-1])
     return None
+
+
+def outline(fields: Iterable[pa.Field]) -> dict[str, Any]:
+    """A row that has every key of a table, to check their spelling."""
+
+    def value(kind: pa.DataType) -> Any:
+        if pa.types.is_struct(kind):
+            return outline(kind)
+        return value(kind.field(0).type) if kind.num_fields and not pa.types.is_map(kind) else None
+
+    # That is what Arrow calls a pandas index with no name.
+    return {f.name: value(f.type) for f in fields if not f.name.startswith("__index_level_")}
 
 
 def as_rows(request: Any, columns: Mapping[str, Column]) -> list[Mapping[str, Any]]:

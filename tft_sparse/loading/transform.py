@@ -34,14 +34,32 @@ def load_transform(
     lists: Lists = "ragged",
     ignore: Names = (),
 ) -> "Transform":
-    """The transform that wrote `output`. It gives what `load_dataset` gives for the same rows.
+    """The transform that wrote `output`, for serving.
 
     Args:
+        output: The folder that the job wrote, or one that stock TFT wrote.
         label: Outputs to leave out; requests then need none of the inputs that only they use.
-        features: The outputs to compute. With neither this nor `label`, a call gives every output
+        weight: One more output to leave out.
+        features: The outputs to compute. With none of these three, a call gives every output
             whose inputs the request holds.
         lists: As for `load_dataset`.
         ignore: Keys that requests may hold, and that are no column of the input.
+
+    Returns:
+        A `Transform`. Call it on raw data for what `load_dataset` gives for the same rows, or
+        `export` it with a model.
+
+    Raises:
+        Error: If the output is unfinished or altered.
+
+    >>> import tempfile
+    >>> import tft_sparse as tfs
+    >>> def preprocessing_fn(inputs):
+    ...     return {"ids": tfs.compute_and_apply_vocabulary(inputs["tags"], name="tags")}
+    >>> output = tempfile.mkdtemp()
+    >>> _ = tfs.run([{"tags": ["a", "b", "a"]}], output, preprocessing_fn)
+    >>> tfs.load_transform(output)([{"tags": ["b", "new"]}, {}])
+    {'ids': <tf.RaggedTensor [[3, 1], []]>}
     """
     output = files.absolute(output)
     manifest = check_whole(output)
@@ -79,11 +97,18 @@ class Transform(tf.Module):
     @tf.autograph.experimental.do_not_convert
     @keywords_in_errors()
     def __call__(self, request: Any) -> dict[str, Any]:
-        """The features of a batch, from any of these:
+        """The features of a batch of raw data.
 
-        - a list of rows, each a dict as in JSON Lines; or one such dict, for a batch of one;
-        - a dict of sparse, ragged or dense tensors under the names that `preprocessing_fn` used;
-        - a list or vector of serialized `tf.Example`s with those names.
+        Args:
+            request: A list of rows, each a dict as in JSON Lines, or one such dict; a pandas,
+                Polars or Arrow table; a dict of tensors under the names that `preprocessing_fn`
+                used; or a list or vector of serialized `tf.Example`s with those names.
+
+        Returns:
+            A dict of tensors, as `load_dataset` gives.
+
+        Raises:
+            Error: If the request does not fit the columns that the transform was fitted on.
         """
         planner, whole = self._planner, self._planner.whole
         try:
@@ -92,10 +117,14 @@ class Transform(tf.Module):
                 return planner.given(request).from_tensors(request)
             if (serialized := requests.as_serialized(request)) is not None:
                 return planner.for_examples(serialized).from_examples(serialized)
-            rows = requests.as_rows(request, whole.columns)
-            for number, row in enumerate(rows, 1):
-                whole.keys.check(row, f"row {number}")
-            batch = tables.batch_from_rows(whole.description, rows)
+            if tables.is_frame(request):
+                rows = tables.to_arrow(request)
+                whole.keys.check(requests.outline(rows.schema), "the table")
+            else:
+                rows = requests.as_rows(request, whole.columns)
+                for number, row in enumerate(rows, 1):
+                    whole.keys.check(row, f"row {number}")
+            batch = whole.read(rows)
             return planner.given(batch.schema.names).from_batch(batch)
         except (tf.errors.InvalidArgumentError, tf.errors.DataLossError) as error:
             raise Error(failures.reason(error, "The transform refused the request")) from None
@@ -104,7 +133,11 @@ class Transform(tf.Module):
     def export(self, model: Any, folder: str | os.PathLike[str]) -> None:
         """Saves this transform and a Keras model as one SavedModel that needs only TensorFlow.
 
-        docs/serving.md lists its signatures.
+        Args:
+            model: A functional model whose inputs are keyed or named by features, or a subclassed
+                one that takes a dict of them.
+            folder: Where the SavedModel goes. Its signatures, `serving_default`, `padded` and
+                `raw`, are described in docs/serving.md.
         """
         names, predict = models.wire(model, self._planner.whole.output_specs)
         plan = self._planner.least(names)
