@@ -1,4 +1,7 @@
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import tensorflow as tf
 
@@ -57,6 +60,15 @@ def test_serialized_examples(transform, written):
     assert to_rows(transform(tf.constant(serialized))) == [written[0], written[4]]
 
 
+def test_dataframes_and_arrow_tables(transform, written):
+    frame = pd.DataFrame(ROWS).set_axis([9, 7, 5, 3, 4])
+    assert frame["price"].isna().any()
+    table = pa.Table.from_pandas(frame, preserve_index=False)
+    for request in (frame, table, pl.from_arrow(table), frame.to_dict("records")):
+        assert to_rows(transform(request)) == written
+    assert to_list(transform(frame[["items"]])["ids"]) == [row["ids"] for row in written]
+
+
 def test_plain_columns_and_a_row_are_told_apart(transform):
     assert transform({"items": [["a"], [], ["b"]]})["ids"].to_list() == [[2], [], [3]]
     assert transform({"items": ["a", "b"]})["ids"].to_list() == [[2, 3]]
@@ -103,6 +115,8 @@ def test_a_spare_key_passes_when_it_can_stand_for_nothing(transform, written):
         ({"item": ragged([["a"]])}, "'item' is unknown, and the input 'items'"),
         ([b"", example(item=["a"])], "example 2, the key `item` is unknown"),
         ([example(id=[1], bought=[1], item=["a"])], "example 1, the key `item` is unknown"),
+        (pd.DataFrame({"item": [["a"]]}), "the table, the key 'item' is unknown"),
+        (pa.table({"visits": [[{"page": [1]}]]}), "the table, the key 'visits.page' is unknown"),
         ({"items": "abc"}, "is not a list"),
         ({"id": 1.7}, "1.7"),
         ([{"id": 1}, {}], "row 2.*REQUIRED"),
