@@ -58,6 +58,12 @@ def check_lists(manifest: Manifest, names: Iterable[str], lists: Lists) -> None:
             )
 
 
+def count_rows(feature: Any) -> tf.Tensor:
+    if isinstance(feature, tf.RaggedTensor):
+        return feature.nrows(tf.int64)
+    return tf.shape(feature, tf.int64)[0]
+
+
 def as_ragged(lists: tf.SparseTensor | tf.RaggedTensor) -> tf.RaggedTensor:
     """Lists that are known to be left-aligned."""
     if isinstance(lists, tf.RaggedTensor):

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from tft_sparse.errors import Error
 from tft_sparse.loading import dtypes, parallel
+from tft_sparse.loading.features import count_rows
 from tft_sparse.rows import rows
 from tft_sparse.rows.checks import after_check, fail_if
 from tft_sparse.schema.columns import Column
@@ -24,11 +25,17 @@ def conform(
 ) -> dict[str, Any]:
     """Each column as the job's reader gives it, once the earlier `check` has passed.
 
+    A tensor that is not among `columns` must have as many rows, and is returned as it is.
     `empty_is_null` is for a tf.Example, which cannot tell an empty list from an absent field.
     """
-    lists = {name: _as_lists(tensor, columns[name]) for name, tensor in tensors.items()}
-    names = tf.constant([f"`{name}`" for name in lists])
-    sizes = tf.stack([each.nrows() for each in lists.values()])
+    lists = {
+        name: _as_lists(tensor, columns[name])
+        for name, tensor in tensors.items()
+        if name in columns
+    }
+    ready = {name: rows.as_feature(x, name) for name, x in tensors.items() if name not in columns}
+    names = tf.constant([f"`{name}`" for name in lists | ready])
+    sizes = tf.stack([count_rows(each) for each in (lists | ready).values()])
     check += fail_if(
         tf.not_equal(sizes, sizes[0]),
         "The input {} has {} rows, but {} has {}. Give every input the same rows.",
@@ -39,7 +46,7 @@ def conform(
         for name, x in lists.items()
     }
     lists = parallel.check_records(lists, columns, empty_is_null)
-    return {name: _as_input(each, columns[name]) for name, each in lists.items()}
+    return ready | {name: _as_input(each, columns[name]) for name, each in lists.items()}
 
 
 def fail_rows(bad: tf.Tensor, name: str, fault: str) -> tf.Tensor:

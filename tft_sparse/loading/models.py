@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from tft_sparse.errors import Error
-from tft_sparse.loading.pruning import count_rows
+from tft_sparse.loading.features import count_rows
 from tft_sparse.output import layout
 from tft_sparse.transform import graphs
 
@@ -47,7 +47,7 @@ def _wire_subclassed(model: Any, specs: Mapping[str, tf.TypeSpec]) -> tuple[list
         raise Error(f"The model uses none of the transform's outputs: {layout.some(specs)}.")
 
     def predict(features: Mapping[str, Any]) -> Any:
-        nrows = count_rows(features)
+        nrows = count_rows(features[used[0]])
         whole = {n: features[n] if n in features else _blank(s, nrows) for n, s in specs.items()}
         return model(whole, training=False)
 

@@ -9,16 +9,17 @@ import tensorflow as tf
 
 from tft_sparse import tables
 from tft_sparse.errors import Error
-from tft_sparse.loading import inputs, parallel
+from tft_sparse.loading import parallel
 from tft_sparse.loading.examples import Examples, example_keys
 from tft_sparse.loading.features import Lists, as_ragged, present
+from tft_sparse.loading.inputs import conform
 from tft_sparse.loading.keys import Keys
 from tft_sparse.loading.pruning import Pruner
 from tft_sparse.output import layout
 from tft_sparse.output.manifest import Manifest
 from tft_sparse.records.specs import type_spec
 from tft_sparse.schema.columns import Column
-from tft_sparse.transform import arrow_inputs, graphs
+from tft_sparse.transform import arrow_inputs, graphs, representations
 from tft_sparse.transform.saved import SavedTransform
 
 _KEPT_PLANS = 128
@@ -41,6 +42,10 @@ class Planner:
         self.pruner = Pruner(saved)
         described = manifest.input_schema["features"]
         self.columns = {name: Column.from_description(entry) for name, entry in described.items()}
+        self.sources = representations.sources(self.columns)
+        # A schema.pbtxt can make an input out of other columns, such as indices and values.
+        made = (t.name for column in self.columns.values() for t in column.tensors or ())
+        self.made = {name: saved.specs[name] for name in made if name in saved.specs}
         self._outputs, self._partial = frozenset(outputs), partial
         self._plan = functools.lru_cache(_KEPT_PLANS)(functools.partial(Plan, self))
 
@@ -53,16 +58,28 @@ class Planner:
         """The plan for these outputs that asks the least of a request."""
         return self._plan(frozenset(outputs), self.needs(outputs))
 
-    def given(self, names: Iterable[str]) -> "Plan":
-        """The plan for a request with these columns."""
-        absent = self.whole.columns.keys() - names
-        if not absent:
+    def given(self, columns: Iterable[str], ready: frozenset[str] = frozenset()) -> "Plan":
+        """The plan for a request with these columns, and these inputs `ready` made."""
+        absent = self.whole.columns.keys() - columns
+        if not absent and not ready:
             return self.whole
-        possible = frozenset(name for name in self._outputs if not self.needs([name]) & absent)
+        held = ready | {n for n in self.reads(self._outputs) if absent.isdisjoint(self.sources[n])}
+        possible = frozenset(name for name in self._outputs if self.pruner.needs[name] <= held)
         if (self._partial or possible == self._outputs) and self.needs(possible):
-            return self._plan(possible, self.reads(possible) - absent)
-        lacking = layout.some(absent & self.needs(self._outputs))
+            return self._plan(possible, self.reads(possible) & held, self.reads(possible) & ready)
+        lacking = layout.some(absent & self.columns_of(self.needs(self._outputs) - held))
         raise Error(f"The request lacks inputs that the transform needs: {lacking}.")
+
+    def for_tensors(self, tensors: Mapping[str, Any]) -> "Plan":
+        """An input that is made out of columns may come as those, or as the function took it."""
+        ready = set()
+        for name in self.made.keys() & tensors.keys():
+            spec = self.made[name]
+            if spec.is_compatible_with(tf.type_spec_from_value(tensors[name])):
+                ready.add(name)
+            elif name not in self.columns:
+                raise Error(f"The input {name!r} must fit {spec}, or come as {self.sources[name]}.")
+        return self.given(tensors.keys() - ready, frozenset(ready))
 
     def for_examples(self, serialized: tf.Tensor) -> "Plan":
         """As for rows, a request holds all but the REQUIRED columns that no example mentions."""
@@ -81,8 +98,11 @@ class Planner:
             self.whole.keys.check_examples(examples)
         return self.given(columns.keys() - absent)
 
+    def columns_of(self, inputs: Iterable[str]) -> set[str]:
+        return {column for name in inputs for column in self.sources[name]}
+
     def reads(self, outputs: Iterable[str]) -> frozenset[str]:
-        """The columns that these outputs are computed from."""
+        """The inputs that these outputs are computed from."""
         return frozenset().union(*(self.pruner.reads[name] for name in outputs))
 
     def needs(self, outputs: Iterable[str]) -> frozenset[str]:
@@ -91,21 +111,28 @@ class Planner:
 
 
 class Plan:
-    """Computes one choice of outputs from one choice of columns."""
+    """Computes one choice of outputs from one choice of the function's inputs."""
 
-    def __init__(self, planner: Planner, outputs: frozenset[str], columns: frozenset[str]) -> None:
+    def __init__(
+        self,
+        planner: Planner,
+        outputs: frozenset[str],
+        inputs: frozenset[str],
+        ready: frozenset[str] = frozenset(),
+    ) -> None:
         manifest = planner.manifest
         self._pruner, self._lists = planner.pruner, planner.lists
         self._features = {name: f for name, f in manifest.features.items() if name in outputs}
         self._steps = manifest.steps or {}
-        self.needed = planner.needs(outputs)
-        if not self.needed:
+        if not (needs := planner.needs(outputs)):
             raise Error(f"No input is needed to compute {layout.some(outputs)}; choose others.")
-        self.columns = {name: planner.columns[name] for name in sorted(columns)}
-        self.keys = Keys(planner.columns, self.needed, planner.ignore)
+        self.needed = planner.columns_of(needs)
+        self.columns = {n: planner.columns[n] for n in sorted(planner.columns_of(inputs - ready))}
+        self.keys = Keys(planner.columns, self.needed, [*planner.ignore, *planner.made])
+        self._inputs, self._ready = inputs, {name: planner.made[name] for name in sorted(ready)}
         described = {name: column.describe() for name, column in self.columns.items()}
         self.read = tables.RowReader({**manifest.input_schema, "features": described})
-        self._inputs = {name: column.feature for name, column in self.columns.items()}
+        self._given = {name: column.feature for name, column in self.columns.items()}
 
     @property
     def output_specs(self) -> dict[str, tf.TypeSpec]:
@@ -113,30 +140,33 @@ class Plan:
         return {name: tf.type_spec_from_value(y) for name, y in outputs.items()}
 
     def from_batch(self, batch: pa.RecordBatch) -> dict[str, Any]:
-        parts = arrow_inputs.components(batch, self._inputs).values()
+        parts = arrow_inputs.components(batch, self._given).values()
         return graphs.call(self._from_components, [part for each in parts for part in each])
 
     def from_tensors(self, tensors: Mapping[str, Any]) -> dict[str, Any]:
-        given = {name: tensors[name] for name in self.columns}
-        return self._from_components(*graphs.flat(inputs.conform(given, self.columns)))
+        names = [*self.columns, *self._ready]
+        given = conform({name: tensors[name] for name in names}, self.columns)
+        return graphs.call(self._from_components, graphs.flat([given[name] for name in names]))
 
     @functools.cached_property
     def from_examples(self) -> Callable[[tf.Tensor], dict[str, Any]]:
         def run(serialized: tf.Tensor) -> dict[str, Any]:
             examples = Examples(serialized)
             check, parsed = self.keys.check_examples(examples), examples.parse(self.columns)
-            given = inputs.conform(parsed, self.columns, check, empty_is_null=True)
+            given = conform(parsed, self.columns, check, empty_is_null=True)
             return self._from_components(*graphs.flat(given))
 
         return _traced(run, [tf.TensorSpec([None], tf.string)])
 
     @functools.cached_property
     def _from_components(self) -> Any:
-        specs = {name: type_spec(feature) for name, feature in self._inputs.items()}
+        specs = {name: type_spec(feature) for name, feature in self._given.items()}, self._ready
 
         def run(*parts: tf.Tensor) -> dict[str, Any]:
-            given = tf.nest.pack_sequence_as(specs, parts, expand_composites=True)
-            outputs = self._pruner.run(given | self._latest_events(given), self._features)
+            columns, ready = tf.nest.pack_sequence_as(specs, parts, expand_composites=True)
+            made = representations.represent(self.columns, columns | self._latest_events(columns))
+            given = {name: x for name, x in (made | ready).items() if name in self._inputs}
+            outputs = self._pruner.run(given, self._features)
             return {n: present(outputs[n], f, self._lists) for n, f in self._features.items()}
 
         return _traced(run, graphs.flat(specs))

@@ -11,6 +11,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from tft_sparse.loading.features import count_rows
 from tft_sparse.transform import graphs
 from tft_sparse.transform.saved import SavedTransform
 
@@ -59,7 +60,9 @@ class Pruner:
         }
         for tensor in lacking:
             if tensor.op in kept:
-                fed[tensor.name] = tf.fill([count_rows(inputs)], tf.constant(-1, tf.int64))
+                fed[tensor.name] = tf.fill(
+                    [count_rows(next(iter(inputs.values())))], tf.constant(-1, tf.int64)
+                )
         captures = self._function.graph.inputs[sum(map(len, self._inputs.values())) :]
         for placeholder, resource in zip(captures, self._function.captured_inputs, strict=True):
             if placeholder.op in kept:
@@ -100,13 +103,6 @@ class Pruner:
             node.input[:] = [each for each in node.input if each[0] != "^" or each[1:] in names]
             node.attr.pop("_class", None)  # It may ask for the device of an op that is gone.
         return pruned
-
-
-def count_rows(features: Mapping[str, Any]) -> tf.Tensor:
-    first = next(iter(features.values()))
-    if isinstance(first, tf.RaggedTensor):
-        return first.nrows(tf.int64)
-    return tf.shape(first, tf.int64)[0]
 
 
 def _upstream(roots: Iterable[tf.Operation], stops: Iterable[tf.Tensor] = ()) -> set[tf.Operation]:

@@ -18,10 +18,8 @@ from tft_sparse.options import keywords_in_errors
 from tft_sparse.output.manifest import Manifest
 from tft_sparse.output.verify import check_whole, read_listed
 from tft_sparse.storage import files
-from tft_sparse.transform import failures
+from tft_sparse.transform import failures, folders
 from tft_sparse.transform.saved import SavedTransform
-
-_FOLDER = "transform_fn"
 
 
 @keywords_in_errors()
@@ -62,7 +60,7 @@ def load_transform(
     {'ids': <tf.RaggedTensor [[3, 1], []]>}
     """
     output = files.absolute(output)
-    manifest = check_whole(output)
+    manifest = folders.open_transform(output) if folders.is_stock(output) else check_whole(output)
     outputs = choose(manifest, features, label, weight)
     check_lists(manifest, outputs, lists)
     ignore = as_names(ignore, "ignore")
@@ -75,10 +73,10 @@ def _load(output: str, manifest: Manifest) -> SavedTransform:
     scratch = tempfile.mkdtemp(prefix="tft_sparse-")
     try:
         for file in manifest.files:
-            if file.path.startswith(f"{_FOLDER}/"):
+            if file.path.startswith(f"{folders.MODEL}/"):
                 content = read_listed(output, manifest, file.path)
                 files.write(files.join(scratch, file.path), content)
-        saved = SavedTransform(files.join(scratch, _FOLDER))
+        saved = SavedTransform(files.join(scratch, folders.MODEL))
     except BaseException:
         files.delete_tree(scratch)
         raise
@@ -114,7 +112,7 @@ class Transform(tf.Module):
         try:
             if isinstance(request, Mapping) and requests.holds_tensors(request):
                 whole.keys.check(request, "the tensors")
-                return planner.given(request).from_tensors(request)
+                return planner.for_tensors(request).from_tensors(request)
             if (serialized := requests.as_serialized(request)) is not None:
                 return planner.for_examples(serialized).from_examples(serialized)
             if tables.is_frame(request):

@@ -1,0 +1,55 @@
+"""Serving an input that a schema.pbtxt makes out of several columns."""
+
+import pytest
+import tensorflow as tf
+
+import tft_sparse as tfs
+from tests.job.jobs import run
+from tests.loading.shop import example, to_list
+
+SCHEMA = """
+feature { name: "at" type: INT int_domain { min: 0 max: 3 } }
+feature { name: "score" type: FLOAT }
+feature { name: "bias" type: FLOAT shape {} }
+sparse_feature { name: "scores" index_feature { name: "at" } value_feature { name: "score" } }
+"""
+ROW = {"at": [1, 3], "score": [2.0, 5.0], "bias": [1.0]}
+SCORES = tf.SparseTensor([[0, 1], [0, 3]], [2.0, 5.0], [1, 4])
+
+
+@pytest.fixture(scope="module")
+def transform(tmp_path_factory):
+    def preprocessing_fn(inputs):
+        return {
+            "y": tf.reshape(tf.sparse.to_dense(inputs["scores"]), [-1, 4]) + inputs["bias"][:, None]
+        }
+
+    folder = tmp_path_factory.mktemp("representations")
+    (folder / "schema.pbtxt").write_text(SCHEMA)
+    table = {name: [values] for name, values in ROW.items()}
+    return tfs.load_transform(run(folder, table, preprocessing_fn, schema=folder / "schema.pbtxt"))
+
+
+def test_it_comes_as_its_columns_or_ready_made(transform, tmp_path):
+    columns = {
+        "at": tf.ragged.constant([ROW["at"]], tf.int64),
+        "score": tf.ragged.constant([ROW["score"]]),
+    }
+    bias = {"bias": tf.constant([1.0])}
+    for request in (ROW, [example(**ROW)], columns | bias, {"scores": SCORES} | bias):
+        assert to_list(transform(request)["y"]) == [[1, 3, 1, 6]]
+    transform.export(lambda features, training: features["y"], tmp_path)
+    assert to_list(tf.saved_model.load(tmp_path).serve(columns | bias)) == [[1, 3, 1, 6]]
+
+
+@pytest.mark.parametrize(
+    ("request_", "message"),
+    [
+        ({"scores": tf.ones([1, 4]), "bias": tf.ones([1])}, "'scores' must fit SparseTensorSpec"),
+        ({"scores": SCORES, "bias": tf.ones([2])}, "`scores` has 1 rows, but `bias` has 2"),
+        ({"score": tf.ones([1]), "bias": tf.ones([1])}, "lacks inputs .*: at"),
+    ],
+)
+def test_a_wrong_request_is_refused(transform, request_, message):
+    with pytest.raises(tfs.Error, match=message):
+        transform(request_)
