@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import tft_sparse
-from tft_sparse.analyzers.vocabularies.vocabulary_file import read_tokens
+from tft_sparse.analyzers.vocabularies.vocabulary_file import parse_tokens
 from tft_sparse.errors import Error
 from tft_sparse.job.options import WriteOptions
 from tft_sparse.job.writer import Written
@@ -19,7 +19,7 @@ from tft_sparse.output.report import findings, page
 from tft_sparse.output.report.tally import Tally
 from tft_sparse.records import shards
 from tft_sparse.storage import files
-from tft_sparse.transform.saving import Fitted
+from tft_sparse.transform.folders import Fitted
 
 Stored = TypeVar("Stored", bound=File)
 
@@ -88,11 +88,11 @@ def prepare(staging: str, contents: Contents, fitted: Fitted, written: Written) 
         split: written.tallies.get(split) or Tally(fitted.features, fitted.vocabularies)
         for split in contents.splits
     }
-    report = _report(manifest, tallies, fitted, rejected)
-    for name, content in {
-        "report.html": report,
+    summaries = {
+        "report.html": _report(manifest, tallies, fitted, rejected),
         statistics.NAME: statistics.to_parquet(tallies),
-    }.items():
+    }
+    for name, content in summaries.items():
         files.write(path := files.join(staging, name), content)
         file = File(path, len(content), hashlib.sha256(content).hexdigest())
         manifest.files.append(named(file, name))
@@ -125,7 +125,10 @@ def _report(
 ) -> bytes:
     def tokens(name: str, limit: int) -> list[bytes]:
         path = files.join(fitted.folder, fitted.vocabularies[name].path)
-        return [] if path.endswith(".gz") else read_tokens(path, limit)
+        if path.endswith(".gz"):
+            return []
+        with files.open_read(path) as lines:
+            return parse_tokens(b"".join(itertools.islice(lines, limit))).to_pylist()
 
     rows: list[dict[str, Any]] = []
     for file in rejected:
