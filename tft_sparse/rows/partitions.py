@@ -7,6 +7,12 @@ import tensorflow as tf
 from tft_sparse.rows import lineage, marks
 from tft_sparse.rows.checks import after_check, fail_if, passed, shared
 
+_NOT_ALIGNED = (
+    "`{}` is not left-aligned: it has a gap or an out-of-order entry at row {}, position {}. "
+    "If its values are a list, call tfs.left_align on it first. "
+    "If its positions mean something, use tfs.coo."
+)
+
 
 class Partition:
     """Rows of consecutive values. Each int64 form is derived on first use, so graphs stay small.
@@ -178,14 +184,17 @@ def checked_partition(tensor: tf.SparseTensor, argument: str) -> Partition:
 def _aligned_shape(indices: tf.Tensor, dense_shape: tf.Tensor, argument: tf.Tensor) -> tf.Tensor:
     """The number of rows and the longest row's length, once the indices prove left-aligned."""
     row_ids, positions = tf.unstack(indices, num=2, axis=1)
-    previous_rows, nrows = prepend(0, row_ids)[:-1], dense_shape[0]
-    expected = tf.where(tf.equal(row_ids, previous_rows), prepend(-1, positions)[:-1] + 1, 0)
+    previous_rows, nrows = prepend(0, row_ids[:-1]), dense_shape[0]
+    expected = prepend(0, positions[:-1] + 1) * tf.cast(tf.equal(row_ids, previous_rows), tf.int64)
     check = fail_if(
-        tf.not_equal(positions, expected) | (row_ids < previous_rows) | (row_ids >= nrows),
-        "`{}` is not left-aligned: it has a gap or an out-of-order entry at row {}, position {}. "
-        "If its values are a list, call tfs.left_align on it first. "
-        "If its positions mean something, use tfs.coo.",
+        tf.not_equal(positions, expected) | (row_ids < previous_rows),
+        _NOT_ALIGNED,
         lambda first: [argument, tf.gather(row_ids, first), tf.gather(positions, first)],
+    )
+    check += fail_if(
+        row_ids[-1:] >= nrows,
+        _NOT_ALIGNED,
+        lambda first: [argument, *(tf.gather(each[-1:], first) for each in (row_ids, positions))],
     )
     return tf.stack([nrows + check, tf.maximum(tf.reduce_max(positions, axis=0), -1) + 1])
 

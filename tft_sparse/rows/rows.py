@@ -4,7 +4,7 @@ import dataclasses
 import enum
 import math
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import tensorflow as tf
@@ -204,11 +204,6 @@ def values_of(x: AnyTensor) -> tf.Tensor:
     if isinstance(x, tf.RaggedTensor):
         return x.flat_values
     return x.values if isinstance(x, tf.SparseTensor) else x
-
-
-def read_many(features: Mapping[str, Any]) -> list[Rows]:
-    """`read` for each feature, lists of lists included."""
-    return [read(x, argument, nested=True) for argument, x in features.items()]
 
 
 def _sparse_partition(x: tf.SparseTensor, argument: str) -> Partition:
