@@ -1,5 +1,6 @@
 """Wrong arguments give messages that name the function, the argument, the values and the fix."""
 
+import numpy as np
 import pytest
 import tensorflow as tf
 import tensorflow_transform as tft
@@ -124,7 +125,10 @@ def test_refused_while_running(function, tensors, message, mode):
 STOCK_IDS = {
     "buckets": lambda text: tft.apply_buckets(tfs.map_values(tf.strings.length, text), [[2.0]]),
     "hashes": lambda text: tft.hash_strings(text, 5),
-    "among ours": lambda text: tfs.concat([tfs.truncate(tft.hash_strings(text, 5), 1)] * 2),
+    "crosses": lambda text: tf.sparse.cross_hashed([text, text], 5),
+    "among others": lambda text: tfs.concat([tfs.positions(text), tft.hash_strings(text, 5)]),
+    "sliced": lambda text: tfs.to_ragged(STOCK_IDS["buckets"](text))[:, :2].to_sparse(),
+    "aligned": lambda text: tft.sparse_tensor_left_align(STOCK_IDS["buckets"](text)),
 }
 FILLS_WITH_0 = {
     "pad": (lambda x, **given: tfs.pad(x, 2, **given), "value"),
@@ -142,6 +146,15 @@ def test_stock_ids_are_not_filled_with_0_unasked(name, source):
         trace(lambda text: function(STOCK_IDS[source](text)), TEXT)
     filled = traced(lambda text: function(STOCK_IDS[source](text), **{argument: -1}))(TEXT)
     assert lists(filled)[1] in (-1, [-1, -1])
+
+
+def test_our_ids_and_numbers_picked_by_stock_ids_are_padded_with_0():
+    def padded(text):
+        picked = tfs.map_values(lambda i: tf.gather(np.arange(5), i), tft.hash_strings(text, 5))
+        sliced = tfs.to_ragged(tfs.cross([text, text], 5))[:, :1]
+        return tfs.concat([tfs.pad(picked, 1), tfs.pad(sliced, 1)])
+
+    assert lists(traced(padded)(TEXT))[1] == [0, 0]
 
 
 def test_the_ids_of_a_stock_vocabulary_are_not_padded_with_its_first_token():

@@ -55,8 +55,7 @@ def map_values(fn: Callable[..., tf.Tensor], *features: AnyTensor | Scalar) -> A
         lambda first: [tf.gather(returned, first), count],
     )
     checked = after_check(check, precision.unrounded(values))
-    id_range = ids.id_range_of(values) or ids.hash_range_of(values)
-    return paired[0].with_values(checked, id_range).to_tensor()
+    return paired[0].with_values(checked, ids.id_range_of(values)).to_tensor()
 
 
 def _types_to_try(vectors: Sequence[tf.Tensor], given: Sequence[AnyTensor | Scalar]) -> list[Types]:

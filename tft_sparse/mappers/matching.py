@@ -69,7 +69,8 @@ def isin(x: AnyTensor, values: AnyTensor | Set[Scalar]) -> AnyTensor:
 
     Args:
         x: A feature. NaN is among nothing.
-        values: A feature, whose rows may have any length, or one Python set for every row.
+        values: A feature, whose rows may have any length, or one Python set for every row. A
+            set's strings are compared by their 63-bit fingerprints.
 
     Returns:
         For each value of `x`, 1 or 0.

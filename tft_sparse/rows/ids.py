@@ -11,7 +11,6 @@ import tensorflow as tf
 from tft_sparse.rows import marks
 
 _OP_NAME = re.compile(r"ids_(\d+)_in_([0-9a-f]+)\.(?:_\d+)?$")
-_HASH_OPS = ("StringToHashBucket", "StringToHashBucketFast", "StringToHashBucketStrong")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -47,16 +46,6 @@ def id_range_of(values: tf.Tensor) -> IdRange | None:
         if values.op.type != "Identity":
             return None
         values = values.op.inputs[0]
-
-
-def hash_range_of(values: tf.Tensor) -> IdRange | None:
-    """The range of ids straight from `tft.hash_strings` or a TensorFlow hash op.
-
-    TFT records none for them, so it stays out of the schema unless a mapper passes it on.
-    """
-    if not tf.is_symbolic_tensor(values) or values.op.type not in _HASH_OPS:
-        return None
-    return known_range(values.op.get_attr("num_buckets") - 1, zero_is_padding=False)
 
 
 def set_id_range(values: tf.Tensor, id_range: IdRange) -> None:

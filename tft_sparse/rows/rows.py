@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import tensorflow as tf
 
 from tft_sparse.errors import Error
-from tft_sparse.rows import ids, partitions, positional, precision, scalars
+from tft_sparse.rows import ids, partitions, positional, precision, scalars, stock_ids
 from tft_sparse.rows.checks import after_check, fail_if
 from tft_sparse.rows.ids import IdRange
 from tft_sparse.rows.partitions import Partition, places_of
@@ -48,8 +48,8 @@ class Rows:
 
     def of_feature(self, given: tf.Tensor) -> "Rows":
         """These rows, with the id range and float type of the values that the user passed."""
-        id_range = ids.id_range_of(given) or ids.hash_range_of(given)
-        return dataclasses.replace(self, id_range=id_range, float_type=precision.float_type(given))
+        id_range, float_type = ids.id_range_of(given), precision.float_type(given)
+        return dataclasses.replace(self, id_range=id_range, float_type=float_type)
 
     def with_partition(self, values: tf.Tensor, partition: Partition) -> "Rows":
         """These values, or some of them, in rows of other lengths."""
@@ -110,7 +110,9 @@ class Rows:
         self, value: Any, argument: str, *, may_become_floats: bool = False
     ) -> tuple["Rows", tf.Tensor]:
         """These rows and the padding or default `value`, by default 0 or "", in one type."""
-        if value is None and self.id_range and not self.id_range.zero_is_padding:
+        if value is None and (
+            not self.id_range.zero_is_padding if self.id_range else stock_ids.are_among(self.values)
+        ):
             raise Error(
                 "`x` holds ids from a stock TFT function, where 0 is a real token or bucket, so 0 "
                 f"cannot also stand for nothing. Pass `{argument}`, such as {argument}=-1, or "
@@ -126,8 +128,9 @@ class Rows:
                 )
             fix = f"Pass an int as `{argument}`, such as tf.cast(tf.round({argument}), tf.int64)."
             values = exact_floats(values, self.float_type, fix)
-        id_range = ids.widened(self.id_range, filler)
-        return self.with_values(tf.cast(values, filler.dtype), id_range), filler
+        if values.dtype != filler.dtype:
+            values = tf.cast(precision.unrounded(values), filler.dtype)
+        return self.with_values(values, ids.widened(self.id_range, filler)), filler
 
     def result(self, values: tf.Tensor) -> tf.Tensor:
         """A dense result made from these rows' values, with the right type and id range."""
