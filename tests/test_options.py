@@ -44,6 +44,7 @@ def test_flags_and_keywords_make_the_same_job():
         ("pass --no-batch-check if so", "pass batch_check=False if so"),
         ("with --fill a.b=0; or", 'with fill={"a.b": 0}; or'),
         ("--decimal point or --decimal comma.", 'decimal="point" or decimal="comma".'),
+        ("Pass --format (parquet, json)", "Pass `format` (parquet, json)"),
         ("--schema can settle it", "`schema` can settle it"),
         (
             "such as --encoding cp1252 or --quote none.",

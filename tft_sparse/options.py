@@ -139,7 +139,7 @@ def keywords_in_errors() -> Iterator[None]:
 
 # A value ends before a sentence's punctuation. Text in quotes is the user's own, and stays.
 _FLAG_AND_VALUE = (
-    r"""(?<![\w'"/-])(--[a-z-]+)(?: ('[^']*'|"[^"]*"|(?!--)\S+?)(?=[.,;:)]?(?:\s|$)))?"""
+    r"""(?<![\w'"/-])(--[a-z-]+)(?: ('[^']*'|"[^"]*"|(?!--|\()\S+?)(?=[.,;:)]?(?:\s|$)))?"""
 )
 _WORDS_THAT_ARE_VALUES = ("all", "none", "tab")
 

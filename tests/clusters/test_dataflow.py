@@ -31,7 +31,7 @@ def options(monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", no_network)
     monkeypatch.setattr(socket.socket, "connect", no_network)
     page = (ROOT / "docs/production.md").read_text().replace("\\\n", "")
-    return [*shlex.split(re.search(r"--runner DataflowRunner.*", page)[0]), *OFFLINE]
+    return [*shlex.split(re.search(r"--runner DataflowRunner --project.*", page)[0]), *OFFLINE]
 
 
 def test_the_documented_command_builds_a_graph(folder, options, monkeypatch, capsys):

@@ -181,6 +181,7 @@ def test_rejecting_every_row_or_leaving_a_split_empty_is_an_error(tmp_path):
         ({"spark": "local"}, "must be a SparkSession"),
         ({"shard_size": 0}, "above 0"),
         ({"transform": "elsewhere"}, "not a finished output"),
+        ({"beam_args": ["--runner=DatflowRunner"]}, "Unexpected pipeline runner: Datflow"),
         ({"beam_args": ["--runner=DaskRunner"]}, "DaskRunner"),
         ({"beam_args": ["--direct_num_worker=2"]}, "Did you mean --direct_num_workers"),
     ],

@@ -13,7 +13,8 @@ from tft_sparse.engines.progress import Progress
 from tft_sparse.job.options import Job, input_name
 from tft_sparse.options import keywords_in_errors
 from tft_sparse.output.folder import OutputFolder, written_by_us
-from tft_sparse.output.manifest import Manifest, read_manifest
+from tft_sparse.output.manifest import NAME, Manifest, read_manifest
+from tft_sparse.storage import files
 from tft_sparse.tables.options import ReadOptions
 from tft_sparse.transform import user_function
 from tft_sparse.upstream import host
@@ -85,7 +86,7 @@ def launch(
         early = chosen_engine() if job.beam_args or job.spark else None
         folder = cleanup.enter_context(OutputFolder(job.output, job.overwrite, job.splits.names))
         progress = cleanup.enter_context(Progress(folder.staging))
-        earlier = None if job.transform is None else read_manifest(str(job.transform))
+        earlier = None if job.transform is None else _earlier(str(job.transform), load)
         staged = early.stage(job.input, folder.staging) if early else None
         if early and early.has_own_account:
             job = dataclasses.replace(job, workers_use_own_account=True)
@@ -94,6 +95,16 @@ def launch(
         progress.total_rows = source.table.rows
         running = early or chosen_engine()
         return _run_passes(job, source, earlier, running, folder)
+
+
+def _earlier(folder: str, load: Callable[[str], object]) -> Manifest:
+    """Only a folder of stock TFT needs TensorFlow to be described."""
+    if files.exists(files.join(folder, NAME)):
+        return read_manifest(folder)
+    load("tft_sparse.transform.folders")
+    from tft_sparse.transform.folders import open_transform
+
+    return open_transform(folder)
 
 
 @contextlib.contextmanager

@@ -8,7 +8,6 @@ from typing import Any
 import apache_beam as beam
 import pyarrow as pa
 from apache_beam.transforms.window import GlobalWindows
-from tensorflow_metadata.proto.v0 import schema_pb2
 from tfx_bsl.public.tfxio import TensorAdapterConfig
 
 from tft_sparse import tables
@@ -22,9 +21,9 @@ from tft_sparse.job.writer import Writer
 from tft_sparse.options import keywords_in_errors
 from tft_sparse.output import verify
 from tft_sparse.output.folder import OutputFolder
-from tft_sparse.records.specs import tensor_representation
 from tft_sparse.storage import files
-from tft_sparse.transform import saving
+from tft_sparse.transform import raw_metadata, saving
+from tft_sparse.transform.folders import Fitted
 
 _PARTS = 16
 """A pipeline's own workers are not known here, so plan for this many."""
@@ -64,10 +63,7 @@ class TableConfig(TensorAdapterConfig):
         features = reading.source.table.features.items()
         super().__init__(
             pa.schema({name: feature.arrow_type for name, feature in features}),
-            {
-                n: schema_pb2.TensorRepresentation(**tensor_representation(n, f))
-                for n, f in features
-            },
+            raw_metadata.arrow_representations(reading.source.table.columns),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -86,9 +82,11 @@ class Writing:
         )
         self.last = WritePass(source, folder.staging, contents, reading.max_bad_rows)
 
-    def copy_transform(self, model: str, metadata: Any, asset_map: Any) -> saving.Fitted:
+    def copy_transform(self, model: str, metadata: Any, asset_map: Any) -> Fitted:
         folder = files.join(self.last.staging, f"transform-{uuid.uuid4().hex}")
-        return saving.copy_stock(model, metadata.schema, asset_map, folder)
+        return saving.copy_stock(
+            model, metadata.schema, asset_map, folder, self.last.source.table.columns
+        )
 
     def publish(self, fitted: Any, written: Iterable[Any]) -> str:
         with keywords_in_errors(), OutputFolder(*self._folder) as folder:

@@ -11,7 +11,7 @@ from tft_sparse.errors import Error
 from tft_sparse.job import publishing
 from tft_sparse.job.source import Part, Source
 from tft_sparse.job.writer import Writer, Written
-from tft_sparse.transform.saving import Fitted
+from tft_sparse.transform.folders import Fitted
 from tft_sparse.transform.transformer import Transformer
 
 
@@ -60,7 +60,7 @@ class WritePass(Pass):
 
     def _transformer(self, fitted: Fitted) -> Transformer:
         """One for each process."""
-        return self._shared.acquire(lambda: Transformer(fitted, self.source.table.features))
+        return self._shared.acquire(lambda: Transformer(fitted))
 
 
 def _refuse_empty(written: Written, splits: Iterable[str]) -> None:

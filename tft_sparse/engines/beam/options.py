@@ -12,6 +12,7 @@ from apache_beam.options.pipeline_options import (
     SetupOptions,
     StandardOptions,
 )
+from apache_beam.runners.runner import create_runner
 
 from tft_sparse.errors import Error
 from tft_sparse.upstream import beam_sdk
@@ -33,6 +34,10 @@ def parse(arguments: Sequence[str]) -> PipelineOptions:
     if runner == "dask":
         raise Error("DaskRunner loses TFT's outputs without an error. Use another runner.")
     _refuse_unknown(arguments, job_server=runner not in ("local", "dataflow", "spark"))
+    try:
+        create_runner(_LOCAL if runner == "local" else options.view_as(StandardOptions).runner)
+    except (ValueError, ImportError) as error:
+        raise Error(str(error)) from None
     if runner == "local":  # Beam's own default, DirectRunner, would download a binary.
         options.view_as(StandardOptions).runner = _LOCAL
         direct = options.view_as(DirectOptions)
