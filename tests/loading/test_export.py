@@ -114,7 +114,8 @@ class Subclassed(keras.Model):
 
     def call(self, features):
         known = tf.reduce_sum(self.lookups["names"](features["names"]), axis=1)
-        return {"score": self.dense(tf.cast(known, tf.float32)[:, None])}
+        scale = tf.gather(tf.range(5.0), features["last"])  # It takes only integer ids.
+        return {"score": self.dense(tf.cast(known, tf.float32)[:, None] * scale)}
 
 
 def sequential():
@@ -128,7 +129,8 @@ def test_other_kinds_of_model(shop, tmp_path, build, feature):
     model, features = build(), transform([{"id": 1, "bought": 1} | row for row in ROWS])
     expected = model(features)["score"] if build is Subclassed else model(features[feature])
     transform.export(model, tmp_path)
-    serve = tf.saved_model.load(tmp_path).signatures["serving_default"]
+    loaded = tf.saved_model.load(tmp_path)
+    serve = loaded.signatures["serving_default"]
     (served,) = serve(examples=tf.constant([example(items=ROWS[0]["items"]), b""])).values()
     np.testing.assert_allclose(served, expected, atol=1e-6)
 

@@ -68,16 +68,21 @@ def _blank(spec: tf.TypeSpec, nrows: tf.Tensor) -> Any:
 
 
 def tables_of(model: Any) -> list[Any]:
-    """The tables of the model's lookup layers, with the files that fill them."""
-    if not isinstance(model, tf.Module) and not hasattr(model, "layers"):
-        return []
-    cache: dict[Any, Any] = {}
+    """The tables and files that the model's layers hold.
 
-    class View(tf.train.TrackableView):
-        @classmethod
-        def children(cls, obj: Any, save_type: str = "", **options: Any) -> Any:
-            # As a checkpoint, Keras hides the layers that are held in lists and dicts.
-            return super().children(obj, "savedmodel", cache=cache)
-
-    kinds = (tf.saved_model.experimental.TrackableResource, tf.saved_model.Asset)
-    return [each for each in View(model).descendants() if isinstance(each, kinds)]
+    TensorFlow's own search would make Keras trace the model again, with float32 for every input.
+    """
+    found, seen, stack = [], set(), [model]
+    while stack:
+        if id(each := stack.pop()) in seen:
+            continue
+        seen.add(id(each))
+        if isinstance(each, tf.saved_model.experimental.TrackableResource | tf.saved_model.Asset):
+            found.append(each)
+        elif isinstance(each, Mapping):
+            stack += each.values()
+        elif isinstance(each, list | tuple | set):
+            stack += each
+        elif isinstance(each, tf.Module) or hasattr(type(each), "weights"):
+            stack += vars(each).values()
+    return found
