@@ -11,7 +11,9 @@ import tensorflow as tf
 import tft_sparse as tfs
 from tests.analyzers.stock_pipeline import FLOAT, INT, TEXT, fit
 from tests.job.jobs import rows_of, run, write_parquet
-from tests.support import lists
+from tests.loading import cpp_server
+from tests.loading.shop import example
+from tests.support import lists, ragged
 
 _random = random.Random(0)
 WORDS = ["", "a\nb", "<base64>", "é", *"abcdefgh"]
@@ -99,6 +101,10 @@ def expected(row, fold_or_0=lambda row: row["id"] or [0]):
     }
 
 
+REQUEST = {"words": ["never seen", "b"], "ints": [5, 7]}
+BY_EVERY_FOLD = expected({**REQUEST, "id": []}, lambda row: row["id"] or [0] * ("label" in row))
+
+
 def as_rows(tensors):
     columns = {name: lists(tensor) for name, tensor in tensors.items()}
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
@@ -120,12 +126,19 @@ def test_in_the_job(output):
 def test_served_without_the_side_table_the_target_or_the_fold(output):
     transform = tfs.load_transform(output)
     assert as_rows(transform(ROWS)) == list(map(expected, ROWS))
-    request = {"words": ["never seen", "b"], "ints": [5, 7]}
-    every_fold = expected({**request, "id": []}, lambda row: row["id"] or [0] * ("label" in row))
-    assert every_fold["counts"][0] == 0
-    tensors = {"words": tf.ragged.constant([request["words"]])}
-    tensors["ints"] = tf.ragged.constant([request["ints"]], tf.int64)
-    assert as_rows(transform(tensors)) == [every_fold]
+    tensors = {name: ragged([values]) for name, values in REQUEST.items()}
+    assert as_rows(transform(tensors)) == [BY_EVERY_FOLD]
+
+
+def test_exported_to_the_loader_of_tf_serving(output, tmp_path):
+    names = ["by_int", "by_row", "counts", "price"]
+
+    def model(features, training):
+        return {name: features[name].to_tensor() for name in names}
+
+    tfs.load_transform(output, features=names).export(model, tmp_path)
+    (reply,) = cpp_server.predict([(tmp_path, cpp_server.of_examples(example(**REQUEST)))])
+    assert reply == {name: [BY_EVERY_FOLD[name]] for name in names}
 
 
 def test_under_stock_analysis(tmp_path):
