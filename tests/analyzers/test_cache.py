@@ -7,7 +7,7 @@ import tensorflow as tf
 import tensorflow_transform as tft
 import tensorflow_transform.beam as tft_beam
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
-from tensorflow_transform.beam import analyzer_cache
+from tensorflow_transform.beam import analysis_graph_builder, analyzer_cache
 
 import tft_sparse as tfs
 from tests.analyzers.stock_pipeline import INT, TEXT, Fitted, adapter_config, batches_of, per_row
@@ -64,3 +64,22 @@ def test_every_analyzer_reuses_the_cache(tmp_path):
     assert fitted["unit"] == [[0, 0.25, 0.5]]
     scores = tf.sparse.to_dense(fitted.results["tfidf"])
     np.testing.assert_allclose(scores, [[0, 0, 1 + np.log(4 / 3), 0]], rtol=1e-6)
+
+
+def test_a_changed_file_or_side_table_is_not_served_from_the_cache(tmp_path):
+    def cache_keys(tokens, price):
+        def preprocessing_fn(inputs):
+            ids = tfs.apply_vocabulary(inputs["t"], tmp_path / "tokens")
+            joined = tfs.lookup(inputs["t"], [{"t": "a", "price": price}], key="t", columns="price")
+            return {"ids": tfs.scale_to_0_1(ids), "price": tfs.scale_to_0_1(joined["price"])}
+
+        (tmp_path / "tokens").write_text(tokens)
+        specs, days = {"t": tf.TensorSpec([None], tf.string)}, {analyzer_cache.DatasetKey("day")}
+        return analysis_graph_builder.get_analysis_cache_entry_keys(
+            preprocessing_fn, specs, days, force_tf_compat_v1=False
+        )
+
+    first = cache_keys("a\nb\n", 1.5)
+    assert len(first) == 2
+    assert cache_keys("a\nb\n", 1.5) == first
+    assert not cache_keys("b\na\n", 2.5) & first

@@ -85,6 +85,7 @@ def test_tokens_may_start_with_numbers(tmp_path):
         ("tokens", "a\nb\n".encode("utf-16"), "is UTF-16"),
         ("tokens.gz", gzip.compress(b"a\n", mtime=0), "is compressed"),
         ("tokens.tfrecord.gz", b"no records here", "not a gzipped TFRecord"),
+        ("tokens", b"a \nb \n", "ends in a space"),
         ("tokens", b"<base64>a\n", "holds no base64"),
     ],
 )

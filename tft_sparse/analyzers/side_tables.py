@@ -17,7 +17,11 @@ from tft_sparse.analyzers.vocabularies import (
     stored_vectors,
     vocabulary_file,
 )
-from tft_sparse.analyzers.vocabularies.vocabulary_lookup import VocabularySource, find_lines
+from tft_sparse.analyzers.vocabularies.vocabulary_lookup import (
+    VocabularySource,
+    find_lines,
+    from_content,
+)
 from tft_sparse.errors import Error
 from tft_sparse.rows import arrow_tensors, lineage, precision, scalars
 from tft_sparse.rows.checks import public
@@ -76,7 +80,8 @@ def lookup(
         content = stored_vectors.format_vector(values)
         path = scratch.write(f"lookup.{(digest := assets.short_hash(content))}", content)
         dtype = tf.string if values.type == pa.large_binary() else values.type.to_pandas_dtype()
-        return lineage.declare(stored_vectors.read_vector(path, tf.as_dtype(dtype)), digest)
+        vector = stored_vectors.read_vector(path, tf.as_dtype(dtype))
+        return lineage.declare(from_content(vector, digest), digest)
 
     # What is stored starts with an entry for unknown keys, whose line is -1.
     places, results = lines + 1, {}

@@ -52,10 +52,7 @@ def tokens_of(path: str, store_frequency: bool | None, *, from_stock: bool = Fal
 
 
 def all_have_counts(lines: pa.Array) -> bool:
-    # The first line settles it for nearly every file.
-    return not any(
-        pc.match_substring_regex(some, _COUNT).false_count for some in (lines[:1], lines)
-    )
+    return _all_match(lines, _COUNT)
 
 
 def first_repeat(keys: pa.Array) -> tuple[bytes | int, int] | None:
@@ -63,6 +60,13 @@ def first_repeat(keys: pa.Array) -> tuple[bytes | int, int] | None:
     counts = pc.value_counts(keys)
     repeats = counts.filter(pc.greater(counts.field("counts"), 1))
     return tuple(repeats[0].as_py().values()) if len(repeats) else None
+
+
+def _all_match(lines: pa.Array, pattern: str) -> bool:
+    # The first line settles it for nearly every file.
+    return not any(
+        pc.match_substring_regex(some, pattern).false_count for some in (lines[:1], lines)
+    )
 
 
 def _records(path: str) -> pa.Array:
@@ -81,6 +85,12 @@ def _typed_lines(path: str) -> pa.Array:
         raise Error(
             f"{path} is {'UTF-16' if is_utf_16 else 'compressed'}, but a vocabulary file is UTF-8 "
             "text with one token per line, or stock TFT's .tfrecord.gz."
+        )
+    lines = vocabulary_file.split_lines(content)
+    if len(lines) > 1 and _all_match(lines, r"[ \t]$"):
+        raise Error(
+            f"every line of {path} ends in a space or a tab, as in {lines[0].as_py()!r}, which "
+            "would be part of each token. Remove them."
         )
     try:
         return vocabulary_file.parse_tokens(content)

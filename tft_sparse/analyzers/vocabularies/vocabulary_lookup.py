@@ -90,10 +90,21 @@ def find_lines(
     pairs = list(zip(tokens, vocabularies, strict=True))
     # The ops differ between traces; their own scope keeps the names of later ops the same.
     with tf.name_scope("lookup"):
-        found = _find_lines(pairs)
+        found = [
+            (from_content(lines, known.digest) if known.digest else lines, size)
+            for (_, known), (lines, size) in zip(pairs, _find_lines(pairs), strict=True)
+        ]
     for (values, known), (lines, _) in zip(pairs, found, strict=True):
         lineage.declare(lines, f"line in {known.digest or known.name}", values)
     return found
+
+
+def from_content(vector: tf.Tensor, digest: str) -> tf.Tensor:
+    """`vector`, uncopied, with the digest of the file that it comes from among its inputs.
+
+    TFT's analyzer cache is keyed by the graph, which would otherwise not change with the file.
+    """
+    return vector[_zero_after(tf.constant(digest)) :]
 
 
 def _find_lines(
@@ -116,9 +127,9 @@ def _find_lines(
     ]
 
 
-def _zero_after(path: tf.Tensor) -> tf.Tensor:
-    """A 0 that depends on a pending analyzer, which makes analyzers downstream wait for it."""
-    return tf.minimum(tf.cast(tf.strings.length(path), tf.int64), 0)
+def _zero_after(text: tf.Tensor) -> tf.Tensor:
+    """A 0 that depends on `text`. Analyzers downstream of a pending one's path wait for it."""
+    return tf.minimum(tf.cast(tf.strings.length(text), tf.int64), 0)
 
 
 def _known(number: tf.Tensor | int) -> tf.Tensor:
