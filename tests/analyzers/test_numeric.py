@@ -220,3 +220,13 @@ def test_an_analyzer_downstream_sees_the_final_results(fitted):
 
 def test_a_batch_of_no_rows_gives_no_rows(fitted):
     assert all(as_lists(result) == [] for result in fitted.apply({}).values())
+
+
+def test_lists_of_vectors_are_as_long_as_they_have_vectors():
+    def function(x):
+        usual = tfs.truncate(x["e"], tfs.length_quantile(x["e"], 0.5))
+        return {"all": tfs.to_dense(x["e"], [tfs.max_length(x["e"]), 3]), "usual": usual}
+
+    rows = tfs.testing.transform(function, [{"e": [[1, 2, 3], [4, 5, 6]]}, {"e": [[7, 8, 9]]}])
+    assert rows[0]["usual"] == [[1, 2, 3]]
+    assert rows[1]["all"] == [[7, 8, 9], [0, 0, 0]]

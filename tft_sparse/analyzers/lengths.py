@@ -22,7 +22,7 @@ def max_length(x: AnyTensor) -> tf.Tensor:
     """Learns the length of the longest row, such as for the width of `to_dense`.
 
     Args:
-        x: A feature.
+        x: A feature. A list of vectors is as long as it has vectors.
 
     Returns:
         An int64 scalar; 0 without rows.
@@ -33,7 +33,7 @@ def max_length(x: AnyTensor) -> tf.Tensor:
     >>> tfs.testing.transform(widen, [{"x": [1, 2, 3]}, {"x": [4]}])
     [{'x': [1, 2, 3]}, {'x': [4, 0, 0]}]
     """
-    return _MaxLength().analyze(read(x).partition.dense_shape)[0]
+    return _MaxLength().analyze(read(x, nested=True).partition.dense_shape)[0]
 
 
 @public
@@ -53,7 +53,7 @@ def length_quantile(x: AnyTensor, q: float) -> tf.Tensor:
     >>> tfs.testing.transform(cut, [{"x": [1, 2, 3, 4]}, {"x": [5]}, {"x": [6, 7]}])
     [{'x': [1, 2]}, {'x': [5]}, {'x': [6, 7]}]
     """
-    return _LengthQuantile(share(q)).analyze(read(x).partition.lengths)[0]
+    return _LengthQuantile(share(q)).analyze(read(x, nested=True).partition.lengths)[0]
 
 
 @dataclasses.dataclass(frozen=True)
