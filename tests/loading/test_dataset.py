@@ -209,6 +209,7 @@ def test_a_file_system_that_tensorflow_lacks_is_refused_at_once():
 def test_a_vocabulary_by_its_name_or_by_a_feature(shop):
     vocabulary = tfs.load_vocabulary(shop, "goods")
     assert (vocabulary.tokens, vocabulary.size) == ([None, None, "a", "b", "c"], 5)
+    assert vocabulary.counts == [0, 0, 5, 2, 1]
     assert tfs.load_vocabulary(shop, "last") == vocabulary
     with pytest.raises(tfs.Error, match=r"Pass one of: goods, .*ids"):
         tfs.load_vocabulary(shop, "price")
@@ -293,7 +294,8 @@ def test_the_shuffle_buffer_holds_fewer_rows_when_they_are_large(
 
 def test_a_features_size_covers_a_padding_id_of_its_own(sharded):
     assert tfs.load_vocabulary(sharded, "tags").tokens == [None, None, None, "a"]
-    assert tfs.load_vocabulary(sharded, "ended").size == 5
+    ended = tfs.load_vocabulary(sharded, "ended")
+    assert ended.size == len(ended.counts) == 5
 
 
 def test_stock_ids_are_never_padded_with_a_real_token(tmp_path):

@@ -2,6 +2,7 @@
 
 import keras
 import numpy as np
+import pyarrow as pa
 import pytest
 import tensorflow as tf
 
@@ -48,3 +49,19 @@ def test_the_functions_own_assertion_runs_when_its_inputs_are_read(output):
     with pytest.raises(tfs.Error, match="an age is negative"):
         tfs.load_transform(output, label="label")({"age": -1})
     assert to_list(tfs.load_transform(output, features="ids")({"age": -1})["ids"]) == [[0, 0]]
+
+
+def test_a_required_fold_is_used_if_given_and_never_needed(tmp_path):
+    def encode(inputs):
+        options = {"fold": inputs["id"], "smoothing": 0.0}
+        return {"rate": tfs.target_encode(inputs["item"], inputs["clicked"], **options)}
+
+    rows = [{"id": id, "item": "a", "clicked": int(id < 10)} for id in range(40)]
+    types = {"id": pa.int64(), "item": pa.string(), "clicked": pa.int64()}
+    schema = pa.schema(pa.field(name, type, nullable=False) for name, type in types.items())
+    output = run(tmp_path, pa.Table.from_pylist(rows, schema), encode)
+    (written,) = tfs.load_dataset(output, batch_size=40)
+    transform = tfs.load_transform(output, features="rate")
+    assert to_list(transform(rows)["rate"]) == to_list(written["rate"]) != [0.25] * 40
+    for request in ({"item": "a"}, {"item": tf.constant(["a"])}, [example(item=["a"])]):
+        assert to_list(transform(request)["rate"]) == [0.25]

@@ -2,9 +2,12 @@
 
 import dataclasses
 import os
-import tempfile
 
-from tft_sparse.analyzers.vocabularies.vocabulary_file import read_tokens
+from tft_sparse.analyzers.vocabularies.vocabulary_file import (
+    counts_path,
+    parse_counts,
+    parse_tokens,
+)
 from tft_sparse.errors import Error
 from tft_sparse.options import keywords_in_errors
 from tft_sparse.output import layout
@@ -19,11 +22,33 @@ class Vocabulary:
     size: int
     """The number of ids, padding and unknown included: an embedding's `input_dim`."""
     num_oov_buckets: int
+    counts: list[float] | None = dataclasses.field(repr=False)
+    """How often the fit saw each id. None for an existing file, and in format 1."""
 
 
 @keywords_in_errors()
 def load_vocabulary(output: str | os.PathLike[str], name: str) -> Vocabulary:
-    """The vocabulary that gave the feature `name` its ids, or else the one with this name."""
+    """A vocabulary that the job learned or applied.
+
+    Args:
+        output: The folder that the job wrote.
+        name: A feature that holds the vocabulary's ids, or else the vocabulary's own name.
+
+    Returns:
+        Its `tokens` and `counts`, both indexed by id, and its `size` for an embedding.
+
+    Raises:
+        Error: If there is no such vocabulary, or the output is unfinished or altered.
+
+    >>> import tempfile
+    >>> import tft_sparse as tfs
+    >>> def preprocessing_fn(inputs):
+    ...     return {"ids": tfs.compute_and_apply_vocabulary(inputs["tags"], name="tags")}
+    >>> output = tempfile.mkdtemp()
+    >>> _ = tfs.run([{"tags": ["a", "b", "a"]}], output, preprocessing_fn)
+    >>> tfs.load_vocabulary(output, "ids").tokens
+    [None, None, 'a', 'b']
+    """
     output = files.absolute(output)
     manifest = check_whole(output)
     users = {key: each.vocabulary for key, each in manifest.features.items() if each.vocabulary}
@@ -38,11 +63,13 @@ def load_vocabulary(output: str | os.PathLike[str], name: str) -> Vocabulary:
             "num_oov_buckets. Read its tokens with TFTransformOutput.vocabulary_by_name."
         )
     tokens: list[str | None] = [None] * (1 + vocabulary.num_oov_buckets)
-    with tempfile.NamedTemporaryFile() as copy:
-        files.write(copy.name, read_listed(output, manifest, vocabulary.path))
-        stored = read_tokens(copy.name)
+    stored = parse_tokens(read_listed(output, manifest, vocabulary.path)).to_pylist()
     tokens += [token.decode(errors="surrogateescape") for token in stored]
     if name in users and (id_range := manifest.features[name].id_range):
         # The feature may be padded with an id of its own.
         tokens += [None] * (id_range[1] + 1 - len(tokens))
-    return Vocabulary(tokens, len(tokens), vocabulary.num_oov_buckets)
+    counts, path = None, counts_path(vocabulary.path)
+    if any(file.path == path for file in manifest.files):
+        counts = parse_counts(read_listed(output, manifest, path))
+        counts += [0] * (len(tokens) - len(counts))
+    return Vocabulary(tokens, len(tokens), vocabulary.num_oov_buckets, counts)
