@@ -33,7 +33,7 @@ from tft_sparse.tables.values import Rules
 
 
 def from_rows(rows, **options):
-    return tables.table_from_rows(rows, tables.ReadOptions(**options))
+    return tables.open_table(rows, tables.ReadOptions(**options))
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,7 @@ def test_fill():
     table = from_rows(rows, fill={"a": -1, "b": "2", "c": "?", "d": "1970-01-02"})
     expected = {"a": [[1, -1], []], "b": [[2.0], [0.5]], "c": [[b"?", b"x"], []], "d": [[1], [2]]}
     assert lists(table) == expected
-    assert tables.batch_from_rows(table.describe(), rows).to_pydict() == expected
+    assert tables.RowReader(table.describe())(rows).to_pydict() == expected
 
 
 def test_schemas_of_files_are_merged(tmp_path):
@@ -241,8 +241,8 @@ def test_a_misspelt_key_in_python_rows(tmp_path):
 def test_serving(tmp_path):
     schema = write_schema(tmp_path, label="REQUIRED INT64", tags="REPEATED STRING", n="INT64")
     description = from_rows([], schema=schema).describe()
-    assert tables.batch_from_rows(description, [{"n": 0}]).to_pydict() == {"tags": [[]], "n": [[0]]}
-    assert tables.batch_from_rows(description, []).schema.names == ["label", "tags", "n"]
+    assert tables.RowReader(description)([{"n": 0}]).to_pydict() == {"tags": [[]], "n": [[0]]}
+    assert tables.RowReader(description)([]).schema.names == ["label", "tags", "n"]
     for row, message in [
         ({"tags": "abc"}, "not a list"),
         ({"n": 1.7}, "not INT64"),
@@ -251,7 +251,7 @@ def test_serving(tmp_path):
         ("n", "must be dicts"),
     ]:
         with pytest.raises(Error, match=message):
-            tables.batch_from_rows(description, [row])
+            tables.RowReader(description)([row])
 
 
 EVENT = st.none() | st.fixed_dictionaries(

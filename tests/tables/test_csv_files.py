@@ -20,7 +20,7 @@ SEMICOLONS = "id;name;price\n1;Smith, Zoë;0,5\n2;;1.250\n3;Li;\n"
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         "\n" + CLEAN.replace("\n", "\n\n"),
-        CLEAN + ",,\n   \n",
+        CLEAN + "\n   \n",
         CLEAN.replace("\n", ",\n"),
         "Sales in March\n\n" + CLEAN,
         "Sales in March,,\n,,\n" + CLEAN,
@@ -150,5 +150,5 @@ def test_schema(tmp_path):
     assert read(tmp_path, schema=write_schema(tmp_path, Day="DATE")) == {"Day": [[1], []]}
     with pytest.raises(Error, match="no column 'days'"):
         read(path, schema=write_schema(tmp_path, zip="INT64", days="DATE"))
-    with pytest.raises(Error, match="is a list"):
+    with pytest.raises(Error, match="--list-separator"):
         read(path, schema=write_schema(tmp_path, other="REPEATED STRING"))

@@ -209,6 +209,6 @@ def test_new_data_is_read_to_the_fitted_features(fitted_on, new, tmp_path, bigqu
 def test_serving_gives_what_the_readers_give(source, given, tmp_path):
     description = source(tmp_path, None).describe()
     for index, row in enumerate(given):
-        batch = tables.batch_from_rows(description, [row])
+        batch = tables.RowReader(description)([row])
         served = {name: comparable(values) for name, values in batch.to_pydict().items()}
         assert served == {name: [values[index]] for name, values in EXPECTED.items()}

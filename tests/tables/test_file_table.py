@@ -236,8 +236,8 @@ def test_tfrecords_of_other_writers(tmp_path):
     table = opened(write(tmp_path / "t.tfrecord", b"".join(map(frame, records))), max_bad_rows=1)
     assert lists(table) == {"n": [[5.0], [], [], [], [0.5]]}
     assert rejected(table) == [(5, None)]
-    with pytest.raises(Error, match="SequenceExample"):
-        read(write(tmp_path / "t.tfrecord", frame(records[0] + b"\x12\x00")))
+    with pytest.raises(Error, match="other messages"):
+        read(write(tmp_path / "t.tfrecord", frame(records[0] + b"\x1a\x00")))
 
 
 def test_avro_maps_unions_and_enums(tmp_path):

@@ -2,10 +2,8 @@ from .batches import FeatureRows as FeatureRows, RejectedRow as RejectedRow
 from .display import explain as explain, preview as preview
 from .memory import (
     RowReader as RowReader,
-    batch_from_rows as batch_from_rows,
     is_frame as is_frame,
     is_in_memory as is_in_memory,
-    table_from_rows as table_from_rows,
     to_arrow as to_arrow,
 )
 from .opening import open_table as open_table

@@ -1,7 +1,7 @@
 """Blocks from data that is in Arrow's form already: in memory, or in Parquet, ORC and IPC files."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -23,11 +23,11 @@ class RangeIndex:
         return pa.array(self.start + self.step * np.arange(row, row + count, dtype=np.int64))
 
 
-def range_index(schema: pa.Schema, rows: int) -> RangeIndex | None:
+def range_index(schema: pa.Schema, count_rows: Callable[[], int]) -> RangeIndex | None:
     for index in (schema.pandas_metadata or {}).get("index_columns", ()):
         if isinstance(index, dict) and isinstance(name := index.get("name"), str):
             # Metadata outlives the rows that it describes, when they are filtered or divided.
-            is_current = len(range(index["start"], index["stop"], index["step"])) == rows
+            is_current = len(range(index["start"], index["stop"], index["step"])) == count_rows()
             if is_current and schema.get_field_index(name) < 0:
                 return RangeIndex(name, index["start"], index["step"])
     return None

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from tft_sparse.schema import limits
@@ -39,6 +40,17 @@ class SourceRows:
     row_number: Callable[[int], int]
     """The user's number for the row at an index. It may be slow: only bad rows need it."""
     unreadable: Sequence[RejectedRow] = ()
+
+    def without(self, dropped: np.ndarray) -> "SourceRows":
+        """A block of Arrow rows, without those that the mask marks."""
+        if not dropped.any():
+            return self
+        kept = np.flatnonzero(~dropped)
+        return dataclasses.replace(
+            self,
+            rows=pa.RecordBatch.take(self.rows, kept),
+            row_number=lambda index: self.row_number(int(kept[index])),
+        )
 
     def cut(self, size: int) -> Iterator["SourceRows"]:
         """Blocks of at most this many rows."""

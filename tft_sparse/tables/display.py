@@ -1,9 +1,11 @@
 """An input as `tft-sparse head` and `tft-sparse schema` show it."""
 
 import itertools
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from tft_sparse.schema.columns import UNKNOWN, Column, source_type
 from tft_sparse.schema.json_values import as_json
@@ -14,12 +16,18 @@ def preview(table: Table, n: int) -> list[dict[str, Any]]:
     """The first `n` rows' features, as values that `json.dumps` takes."""
     names = list(table.features)
     rows = (
-        {name: _cell(values, table.columns[name]) for name, values in row.items()}
+        row
         for part in table.plan(names, 1)
         for chunk in table.read(part, names)
-        for row in chunk.batch.slice(0, n).to_pylist()
+        for row in shown_rows(chunk.batch.slice(0, n), table.columns)
     )
     return list(itertools.islice(rows, n))
+
+
+def shown_rows(batch: pa.RecordBatch, columns: Mapping[str, Column]) -> list[dict[str, Any]]:
+    """A batch of features, as values that `json.dumps` takes."""
+    rows = batch.to_pylist()
+    return [{name: _cell(values, columns[name]) for name, values in row.items()} for row in rows]
 
 
 def _cell(values: list[Any], column: Column) -> Any:

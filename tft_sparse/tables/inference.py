@@ -43,7 +43,7 @@ def _kind(python_type: type) -> str:
 
 
 def _is_large(number: Any) -> bool:
-    if isinstance(number, datetime.timedelta) or number != number:
+    if isinstance(number, datetime.timedelta | np.timedelta64) or number != number:
         return False
     return limits.EXACT_IN_FLOAT32 <= abs(number) < math.inf
 

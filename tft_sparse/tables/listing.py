@@ -1,5 +1,6 @@
 """Finds the files that INPUT names."""
 
+import fnmatch
 import glob
 import os
 import re
@@ -7,6 +8,9 @@ from collections.abc import Callable
 
 from tft_sparse.errors import Error
 from tft_sparse.storage import files
+
+# Dot files, markers such as _SUCCESS, and an object store's folders. `_year=2020` holds rows.
+_HIDDEN = re.compile(r"/\.|/_(?![^/]*=)|_\$folder\$$")
 
 
 def list_files(input: str, exclude: Callable[[str], bool]) -> list[files.Entry]:
@@ -19,43 +23,51 @@ def list_files(input: str, exclude: Callable[[str], bool]) -> list[files.Entry]:
         raise Error(f"Cannot list {input}: {error}") from None
 
 
-def _list_files(input: str, exclude: Callable[[str], bool]) -> list[files.Entry]:
-    path = files.absolute(input)
-    if entry := files.stat(path):
-        return [entry]
-    folders = [path]
-    entries = []
-    if glob.has_magic(path) and not os.path.isdir(path):
-        matches = files.matches(path)
-        # A pattern that spells out a leading dot or underscore asks for such names.
-        fixed = root(input)
-        if not _hidden(path, fixed):
-            matches = [match for match in matches if not _hidden(match, fixed)]
-        found = {match: files.stat(match) for match in matches}
-        folders = [match for match, entry in found.items() if entry is None]
-        entries = [entry for entry in found.values() if entry]
-    for folder in folders:
-        entries += _below(folder)
-    kept = {entry.path: entry for entry in entries if not exclude(entry.path)}
-    if not kept:
-        is_there = glob.has_magic(path) or os.path.isdir(path)
-        raise Error(f"No files found at {input}." if is_there else f"{input} does not exist.")
-    return [kept[path] for path in sorted(kept)]
-
-
 def root(input: str) -> str:
     """The file or folder that INPUT names, or the folder in which its pattern starts."""
     path = files.absolute(input)
-    if not glob.has_magic(path) or os.path.exists(path):
-        return path
-    return re.split(r"[*?\[]", path)[0].rpartition("/")[0]
+    return files.fixed_folder(path) if _is_pattern(path) else path
 
 
-def _below(folder: str) -> list[files.Entry]:
-    entries = files.walk(folder, lambda path: _hidden(path, folder))
-    if not files.is_local(folder):
+def _is_pattern(path: str) -> bool:
+    return glob.has_magic(path) and not os.path.exists(path)
+
+
+def _list_files(input: str, exclude: Callable[[str], bool]) -> list[files.Entry]:
+    path, folder = files.absolute(input), root(input).rstrip("/")
+    if entry := files.stat(path):
+        return [entry]
+    # A pattern that spells out a leading dot or underscore asks for such names.
+    asked = [name for name in path.removeprefix(folder).split("/") if _HIDDEN.search(f"/{name}")]
+    hidden: list[str] = []
+
+    def skip(found: str) -> bool:
+        for name in found.removeprefix(folder).split("/"):
+            if _HIDDEN.search(f"/{name}") and not any(
+                fnmatch.fnmatchcase(name, each) for each in asked
+            ):
+                hidden.append(found)
+                return True
+        return False
+
+    entries = files.match(path, skip) if _is_pattern(path) else []
+    if not entries and not (_is_pattern(path) and files.is_local(path)):
+        entries = files.walk(path, skip)  # On a store, a folder's name may have brackets too.
+    if entries := _distinct([entry for entry in entries if not exclude(entry.path)]):
         return entries
-    # A link such as `latest` beside the folder that it points to must not double its rows.
+    if hidden:
+        raise Error(
+            f"No files found at {input}, as names that start with '.' or '_' are skipped, such as "
+            f"{hidden[0]}. A glob that spells out that character reads them, as in '{folder}/_*'."
+        )
+    is_there = glob.has_magic(path) or os.path.isdir(path)
+    raise Error(f"No files found at {input}." if is_there else f"{input} does not exist.")
+
+
+def _distinct(entries: list[files.Entry]) -> list[files.Entry]:
+    """A link such as `latest` beside the folder that it points to must not double its rows."""
+    if not entries or not files.is_local(entries[0].path):
+        return entries
     by_place: dict[tuple[str, str], files.Entry] = {}
     for entry in entries:
         if not os.path.isfile(entry.path):
@@ -63,8 +75,3 @@ def _below(folder: str) -> list[files.Entry]:
         parent, name = os.path.split(entry.path)
         by_place.setdefault((os.path.realpath(parent), name), entry)
     return list(by_place.values())
-
-
-def _hidden(path: str, folder: str) -> bool:
-    """Whether it is a dot file, a marker such as _SUCCESS, or an object store's folder."""
-    return bool(re.search(r"/[._]|_\$folder\$$", path.removeprefix(folder.rstrip("/"))))

@@ -31,7 +31,8 @@ def is_in_memory(input: Any) -> bool:
 
 def is_frame(rows: Any) -> bool:
     """Whether it is a pandas or Polars DataFrame or an Arrow table."""
-    return _is_pandas(rows) or hasattr(type(rows), "__arrow_c_stream__")
+    is_arrow = hasattr(type(rows), "__arrow_c_stream__") and hasattr(rows, "schema")
+    return is_arrow or _is_pandas(rows)
 
 
 def to_arrow(frame: Any) -> pa.Table:
@@ -46,7 +47,7 @@ def to_arrow(frame: Any) -> pa.Table:
             raise Error(
                 f"Each column of a DataFrame needs one name and one type: {cause}."
             ) from None
-    if index := arrow_blocks.range_index(table.schema, len(table)):
+    if index := arrow_blocks.range_index(table.schema, lambda: len(table)):
         return table.append_column(index.name, index.values(0, len(table)))
     return table
 
@@ -123,15 +124,6 @@ class RowReader:
             converter = Converter([c for c in self._columns if c.name not in left_out], self._rules)
             self._converters = {left_out: converter}  # Requests cannot make this grow.
         return converter
-
-
-def batch_from_rows(description: choices.Description, rows: Any) -> pa.RecordBatch:
-    """One request's features; see `RowReader`."""
-    return RowReader(description)(rows)
-
-
-def table_from_rows(rows: Any, options: ReadOptions) -> Table:
-    return MemoryTable(rows, options, None)
 
 
 def _is_pandas(rows: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from tft_sparse.errors import Error
 from tft_sparse.options import Options, flag
 
-FORMATS = ("parquet", "json", "avro", "csv", "tfrecord")
+FORMATS = ("parquet", "json", "avro", "csv", "tfrecord", "arrow", "orc")
 _DTYPES = ("int64", "float32", "float64", "string")
 _FOR_EVERY_INPUT = (
     *("schema", "columns", "types", "fill", "fill_int_lists", "allow_absent"),
@@ -81,11 +82,17 @@ class ReadOptions(Options):
         default=None, metadata=flag("NAME", "CSV and JSON: the text encoding (default: utf-8)")
     )
     separator: str | None = field(
-        default=None, metadata=flag("CHAR", "CSV: the character between cells, or 'tab'")
+        default=None, metadata=flag("TEXT", "CSV: what is between cells, or 'tab'")
     )
     quote: str | None = field(
         default=None,
         metadata=flag("CHAR", "CSV: the character around cells, or 'none' (default: \")"),
+    )
+    escape: str | None = field(
+        default=None,
+        metadata=flag(
+            "CHAR", "CSV: what escapes a quote within quotes, or 'none' if it is doubled"
+        ),
     )
     header_line: int | None = field(
         default=None, metadata=flag("N", "CSV: the line that names the columns", parse=int)
@@ -95,6 +102,18 @@ class ReadOptions(Options):
     )
     decimal: str | None = field(
         default=None, metadata=flag("MARK", "CSV: point or comma", choices=("point", "comma"))
+    )
+    list_separator: str | None = field(
+        default=None,
+        metadata=flag("TEXT", "CSV: what is between a list's items, or 'brackets' or 'none'"),
+    )
+    empty_rows: str | None = field(
+        default=None,
+        metadata=flag("WHAT", "CSV: keep or skip a row with no values", choices=("keep", "skip")),
+    )
+    json_rows: str | None = field(
+        default=None,
+        metadata=flag("KEY", "JSON: where a lone object has its rows, or columns, index or whole"),
     )
     date_order: str | None = field(
         default=None,
@@ -117,10 +136,15 @@ class ReadOptions(Options):
             raise Error(f"--header-line counts from 1: {self.header_line}.")
         if self.separator in ("tab", "\\t"):
             self.settle("separator", "\t")
-        for name, word in (("separator", "tab"), ("quote", "none")):
+        for name in ("quote", "escape"):
             mark = getattr(self, name)
-            if mark not in (None, word) and not (len(mark) == 1 and mark.isascii()):
-                raise Error(f"--{name} takes one ASCII character, or '{word}': {mark!r}.")
+            if mark not in (None, "none") and not (len(mark) == 1 and mark.isascii()):
+                raise Error(f"--{name} takes one ASCII character, or 'none': {mark!r}.")
+        if self.escape == (self.quote or '"'):
+            self.settle("escape", "none")
+        for name, text in (("separator", self.separator), ("list-separator", self.list_separator)):
+            if text is not None and not re.fullmatch(r"[\x01-\x09\x1c-\x7e]+", text):
+                raise Error(f"--{name} takes ASCII characters, on one line: {text!r}.")
         try:
             codecs.lookup(self.encoding or "utf-8")
         except LookupError:

@@ -1,6 +1,5 @@
 """Blocks of any format as Arrow batches of one schema, nested and typed as the source, for SQL."""
 
-import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
@@ -46,16 +45,10 @@ def typed_block(converter: Converter, block: SourceRows) -> SourceRows:
         name: _nested(below, _null_rows(block, str(name)) if below[0][0] else None)
         for name, below in _by_first_step(branches).items()
     }
-    batch = pa.record_batch(fields)
-    if not bad:
-        return dataclasses.replace(block, rows=batch)
-    kept = np.flatnonzero(kept_mask(block, bad))
-    return SourceRows(
-        batch.take(kept),
-        block.file,
-        lambda index: block.row_number(int(kept[index])),
-        rejected_rows(block, bad),
+    typed = SourceRows(
+        pa.record_batch(fields), block.file, block.row_number, rejected_rows(block, bad)
     )
+    return typed.without(~kept_mask(block, bad))
 
 
 def _in_own_type(values: pa.Array, given: object, column: Column) -> pa.Array:

@@ -16,7 +16,6 @@ from tft_sparse.schema.columns import Column, no_such_column, select
 from tft_sparse.schema.features import Feature
 from tft_sparse.tables import choices, floats, source_batches, values
 from tft_sparse.tables.batches import FeatureRows, RejectedRow, SourceRows, even
-from tft_sparse.tables.choices import declared_columns as declared_columns
 from tft_sparse.tables.conversion import NULL_INTEGER, Converter, fill_advice
 from tft_sparse.tables.options import ReadOptions
 from tft_sparse.tables.redaction import Redactor
@@ -220,7 +219,3 @@ def _has_large_fill(column: Column) -> bool:
         return False
     fill = values.fill_value(dataclasses.replace(column, chosen="float64"))
     return floats.reaches(pa.array([fill]))
-
-
-def check_present(*_: Any) -> None:
-    """Until BigQuery passes `found`."""

@@ -12,11 +12,14 @@ from tft_sparse.errors import Error
 from tft_sparse.schema import limits
 from tft_sparse.schema.columns import UNKNOWN, Column, Path, widen
 from tft_sparse.storage import files
-from tft_sparse.tables.conversion import SourceRows
-from tft_sparse.tables.formats.base import ByteRange, Reader, open_bytes, reading
+from tft_sparse.tables.batches import SourceRows, numbered_from
+from tft_sparse.tables.formats.base import Reader, renumbered
+from tft_sparse.tables.formats.streams import SAMPLE_BYTES, ByteRange
+from tft_sparse.tables.values import Rules
 
 _BLOCK_BYTES = 2 << 20
 """Decoded into Python objects, a block takes many times its size."""
+_MARKER_BYTES = 16
 _TYPES = {
     **dict.fromkeys(("int", "long"), "INT64"),
     **dict.fromkeys(("float", "double"), "FLOAT64"),
@@ -40,54 +43,85 @@ _ANNOTATIONS = {
 class FormatReader(Reader):
     name = "Avro"
 
+    def rules(self) -> Rules:
+        return Rules()  # A union's values, or a DATETIME's, may be text.
+
     def survey(self, entries: Sequence[files.Entry]) -> list[Column]:
-        schemas: dict[tuple[Column, ...], str] = {}
-        for entry in entries:
-            with reading(entry.path, self.name), _open(entry.path) as (blocks, _):
+        def look(piece: ByteRange) -> tuple[Column, ...]:
+            with _open(piece) as (blocks, _):
                 schema = blocks.writer_schema
             if not isinstance(schema, dict) or schema["type"] != "record":
-                raise Error(f"{entry.path} does not hold Avro records, so it has no columns.")
+                raise Error(f"{piece.path} does not hold Avro records, so it has no columns.")
             named: dict[str, Any] = {}
             schema = fastavro.parse_schema(schema, named)
-            schemas.setdefault(tuple(_leaves(schema, Column((), UNKNOWN, True), named)), entry.path)
+            return tuple(_leaves(schema, Column((), UNKNOWN, True), named))
+
+        schemas: dict[tuple[Column, ...], str] = {}
+        for entry, columns in zip(entries, self._survey_each(entries, look), strict=True):
+            schemas.setdefault(columns, entry.path)
         return self._merge(schemas)
 
+    def cut(self, entry: files.Entry, position: int, window: int) -> int | None:
+        """After one of the random markers that end the header and every block."""
+        if super().cut(entry, position, window) is None:
+            return None
+        marker = files.read_range(entry, entry.size - _MARKER_BYTES, entry.size)
+        found = files.read_range(entry, position, position + window).find(marker)
+        return None if found < 0 else position + found + _MARKER_BYTES
+
     def read(self, piece: ByteRange, columns: Sequence[Column]) -> Iterator[SourceRows]:
-        path = piece.entry.path
-        rows: list[Any] = []
-        first, size = 1, 0
-        with _open(path) as (blocks, stream):
-            end = stream.tell()
-            for block in blocks:
-                end = block.offset + block.size
-                if block.offset < piece.start:
-                    first += block.num_records
-                    continue
-                if block.offset >= piece.stop and not piece.is_whole:
-                    break
-                records = iter(block)
-                row_size = len(block.bytes_.getvalue()) / (block.num_records or 1)
-                while some := list(itertools.islice(records, 256)):
-                    rows += some
-                    size += int(row_size * len(some))
-                    if size > _BLOCK_BYTES or len(rows) >= limits.BATCH_ROWS:
-                        yield SourceRows(rows, path, first.__add__)
-                        rows, first, size = [], first + len(rows), 0
-            else:  # fastavro takes a cut at the start of a block for the end of the file.
-                if stream.read(1) or stream.tell() != end:
-                    raise EOFError
-        yield SourceRows(rows, path, first.__add__)
+        def earlier() -> int:
+            before = ByteRange(piece.entry, 0, piece.start)
+            return sum(block.num_records for block in _stored_blocks(before)) if piece.start else 0
+
+        return renumbered(_rows(piece), earlier)
+
+
+def _rows(piece: ByteRange) -> Iterator[SourceRows]:
+    """The piece's rows, numbered from 1."""
+    rows: list[Any] = []
+    first, size, most = 1, 0, SAMPLE_BYTES if piece.is_sample else _BLOCK_BYTES
+    with _damage_as_value_error():
+        for block in _stored_blocks(piece):
+            records = iter(block)
+            row_size = len(block.bytes_.getvalue()) / (block.num_records or 1)
+            while some := list(itertools.islice(records, 256)):
+                rows += some
+                size += int(row_size * len(some))
+                if size > most or len(rows) >= limits.BATCH_ROWS:
+                    yield SourceRows(rows, piece.path, numbered_from(first))
+                    rows, first, size = [], first + len(rows), 0
+    if rows:
+        yield SourceRows(rows, piece.path, numbered_from(first))
+
+
+def _stored_blocks(piece: ByteRange) -> Iterator[Any]:
+    with _open(piece) as (blocks, stream):
+        if piece.start:
+            stream.seek(piece.start)
+        end, blocks = stream.tell(), iter(blocks)
+        while (piece.is_whole or end < piece.stop) and (block := next(blocks, None)) is not None:
+            end = block.offset + block.size
+            yield block
+        # fastavro takes a cut at the start of a block for the end of the file.
+        if (stream.read(1) or stream.tell() != end) if piece.is_whole else end != piece.stop:
+            raise EOFError
 
 
 @contextlib.contextmanager
-def _open(path: str) -> Iterator[Any]:
-    with open_bytes(path) as stream:
-        try:
-            yield fastavro.block_reader(stream), stream
-        except Error:
-            raise
-        except Exception as error:  # Damage surfaces as whatever the decoder trips over.
-            raise ValueError(str(error)) from None
+def _open(piece: ByteRange) -> Iterator[Any]:
+    with piece.open() as stream, _damage_as_value_error():
+        yield fastavro.block_reader(stream), stream
+
+
+@contextlib.contextmanager
+def _damage_as_value_error() -> Iterator[None]:
+    try:
+        yield
+    except Error:
+        raise
+    except Exception as error:  # Damage surfaces as whatever the decoder trips over.
+        raise ValueError(str(error)) from None
 
 
 def _leaves(schema: Any, at: Column, named: dict[str, Any]) -> Iterator[Column]:
@@ -123,7 +157,8 @@ def _leaves(schema: Any, at: Column, named: dict[str, Any]) -> Iterator[Column]:
         yield below(type="NUMERIC" if schema.get("scale") else "INT64")
     else:
         type = _ANNOTATIONS.get(note, _TYPES[kind])
-        yield below(type=type, required=at.required and kind != "null")
+        chosen = "float32" if kind == "float" else None
+        yield below(type=type, required=at.required and kind != "null", chosen=chosen)
 
 
 def _union(choices: list[list[Column]]) -> list[Column]:
@@ -134,6 +169,8 @@ def _union(choices: list[list[Column]]) -> list[Column]:
         merged[column.path] = dataclasses.replace(
             known,
             type=widen(known.type, column.type) or "STRING",
+            converts=known.converts or widen(known.type, column.type) is None,
+            chosen=known.chosen if known.chosen == column.chosen else None,
             required=known.required and all(column.path in [c.path for c in cs] for cs in choices),
         )
     return list(merged.values())

@@ -3,89 +3,135 @@
 import abc
 import contextlib
 import dataclasses
-import gzip
-import zlib
-from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar
+import functools
+import lzma
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, ClassVar, TypeVar
 
 import pyarrow as pa
 
 from tft_sparse.errors import Error
-from tft_sparse.schema import columns as column_lists
-from tft_sparse.schema.columns import Column
+from tft_sparse.schema.columns import Column, merge, record_names
 from tft_sparse.storage import files
-from tft_sparse.tables.conversion import SourceRows
+from tft_sparse.tables.batches import SourceRows
+from tft_sparse.tables.formats.streams import ByteRange, compression, prefetched
 from tft_sparse.tables.options import ReadOptions
 from tft_sparse.tables.values import Rules
 
-
-@dataclasses.dataclass(frozen=True)
-class ByteRange:
-    """A range of a file's bytes. Readers see to it that each row falls in exactly one range."""
-
-    entry: files.Entry
-    start: int
-    stop: int
-
-    @classmethod
-    def whole(cls, entry: files.Entry) -> "ByteRange":
-        return cls(entry, 0, entry.size)
-
-    @property
-    def is_whole(self) -> bool:
-        return (self.start, self.stop) == (0, self.entry.size)
+T = TypeVar("T")
 
 
 class Reader(abc.ABC):
+    """Reads files of one format: `survey` once, on the launcher, and then `read` anywhere."""
+
     name: ClassVar[str]
     option_names: ClassVar[tuple[str, ...]] = ()
     rows: int | None = None
+    """Known if the survey counted every row."""
+    large: set[str] | None = None
+    """The columns with a number of 2^24 or more, if the survey could tell."""
 
-    def __init__(self, options: ReadOptions, declared: Sequence[Column] | None) -> None:
+    def __init__(
+        self, options: ReadOptions, declared: Sequence[Column] | None, survey_rows: int | None
+    ) -> None:
         self.options = options
         self.declared = declared
+        self.survey_rows = survey_rows
+        self._wanted = set(options.columns or ())
 
     @abc.abstractmethod
     def survey(self, entries: Sequence[files.Entry]) -> list[Column]:
-        """The files' own columns. None need be found if columns were declared."""
+        """The files' own columns. It may stop once it has found all that were declared."""
 
     @abc.abstractmethod
     def read(self, piece: ByteRange, columns: Sequence[Column]) -> Iterator[SourceRows]:
         """The piece's rows, holding at least these columns."""
 
     def rules(self) -> Rules:
-        return Rules()
+        return Rules(coerce=self.declared is not None)
 
-    def splits(self, entry: files.Entry) -> bool:
-        """Whether `read` takes less than the whole of this file."""
-        return not is_gzip(entry.path)
+    def settings(self) -> dict[str, Any]:
+        """The options by which later files of this format are to be read."""
+        given = {name: getattr(self.options, name) for name in self.option_names}
+        given.pop("decimal", None)  # Each column stores its own.
+        return {
+            name: list(value) if isinstance(value, tuple) else value
+            for name, value in given.items()
+            if value is not None
+        }
+
+    def cut(self, entry: files.Entry, position: int, window: int) -> int | None:
+        """Where near `position` the file can be divided. It may fetch `window` bytes to tell."""
+        return None if compression(files.read_range(entry, 0, 64)) else position
+
+    def _is_wanted(self, name: str) -> bool:
+        wanted = self._wanted
+        return not wanted or name in wanted or not wanted.isdisjoint(record_names([name]))
+
+    def _has_enough(self, rows: int) -> bool:
+        return self.survey_rows is not None and rows >= self.survey_rows
+
+    def _whole_files(self, entries: Iterable[files.Entry]) -> Iterator[ByteRange]:
+        """For a survey of the rows themselves, which stops early if columns were declared."""
+        may_stop = self.declared is not None or self.survey_rows is not None
+        for piece in prefetched(map(ByteRange.whole, entries)):
+            yield piece.sample if may_stop else piece
+
+    def _survey_each(
+        self, entries: Sequence[files.Entry], look: Callable[[ByteRange], T]
+    ) -> list[T]:
+        """For a survey of headers or footers. Requests overlap; reads of a disk gain nothing."""
+
+        def named(entry: files.Entry) -> T:
+            with reading(entry.path, self.name):
+                return look(ByteRange.whole(entry).sample)
+
+        if files.is_local(entries[0].path):
+            return list(map(named, entries))
+        return files.in_parallel(named, entries)
 
     def _merge(self, schemas: dict[tuple[Column, ...], str]) -> list[Column]:
         """The columns of files that each have a schema, given with one file that has it."""
         if self.declared is not None:
-            return [column for schema in schemas for column in schema]
-        if wanted := self.options.columns:  # Columns that are not read may disagree.
-            prefixes = tuple(f"{name}." for name in wanted)
-            kept = {c for schema in schemas for c in schema if f"{c.name}.".startswith(prefixes)}
-            chosen = {tuple(c for c in s if c in kept): file for s, file in schemas.items()}
-            merged = column_lists.merge(chosen)
-            others = {c.name: c for schema in schemas for c in schema if c not in kept}
-            return [*merged, *others.values()]
-        return column_lists.merge(schemas)
+            return list(dict.fromkeys(column for schema in schemas for column in schema))
+        # Columns that are not read may disagree, and so may those that --type settles.
+        retyped = {
+            name: "STRING" if dtype == "string" else "INT64"
+            for name, dtype in (self.options.types or {}).items()
+            if len({c.type for schema in schemas for c in schema if c.name == name}) > 1
+        }
+        kept: dict[tuple[Column, ...], str] = {}
+        others: dict[str, Column] = {}
+        for schema, file in schemas.items():
+            wanted = (
+                dataclasses.replace(each, type=retyped[each.name]) if each.name in retyped else each
+                for each in schema
+                if self._is_wanted(each.name)
+            )
+            kept.setdefault(tuple(wanted), file)
+            others.update((each.name, each) for each in schema if not self._is_wanted(each.name))
+        return [*merge(kept), *others.values()]
 
 
-def is_gzip(path: str) -> bool:
-    with files.open_read(path) as stream:
-        return stream.read(3) == b"\x1f\x8b\x08"
+def fields_holding(columns: Sequence[Column], present: Iterable[str]) -> list[str]:
+    """The top-level fields that may hold these columns, nested or under flat names."""
+    names = {column.name for column in columns}
+    names |= record_names(names)
+    return [name for name in present if name in names]
 
 
-@contextlib.contextmanager
-def open_bytes(path: str) -> Iterator[Any]:
-    """The file's content, out of gzip if need be. A gzip file that is cut short raises."""
-    with files.open_read(path) as stream:
-        compressed = stream.read(3) == b"\x1f\x8b\x08"
-        stream.seek(0)
-        yield gzip.GzipFile(fileobj=stream, mode="rb") if compressed else stream
+def renumbered(blocks: Iterable[SourceRows], earlier: Callable[[], int]) -> Iterator[SourceRows]:
+    """Numbers a piece's rows within the file. Counting the `earlier` ones waits for a bad row."""
+    earlier = functools.cache(earlier)
+
+    def moved(block: SourceRows) -> SourceRows:
+        return dataclasses.replace(
+            block,
+            row_number=lambda index: earlier() + block.row_number(index),
+            unreadable=[dataclasses.replace(r, row=earlier() + r.row) for r in block.unreadable],
+        )
+
+    return map(moved, blocks)
 
 
 @contextlib.contextmanager
@@ -100,6 +146,6 @@ def reading(path: str, format: str) -> Iterator[None]:
             f"{path} is not {getattr(error, 'encoding', 'valid')} text. Save it as UTF-8, "
             "or name its encoding, such as --encoding cp1252 or --encoding utf-16."
         ) from None
-    except (pa.ArrowException, OSError, EOFError, ValueError, zlib.error) as error:
+    except (pa.ArrowException, OSError, EOFError, ValueError, lzma.LZMAError) as error:
         reason = str(error).strip().partition("\n")[0].rstrip(".")[:300] or "it ends too soon"
         raise Error(f"Cannot read {path} as {format}: {reason}.") from None

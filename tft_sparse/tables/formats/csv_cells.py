@@ -1,6 +1,7 @@
 """Cuts a CSV file into cells of text, with Arrow's parser."""
 
 import functools
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -11,69 +12,104 @@ import pyarrow.csv
 
 from tft_sparse.errors import Error
 from tft_sparse.schema import limits
-from tft_sparse.storage import files
-from tft_sparse.tables.batches import RejectedRow
-from tft_sparse.tables.conversion import SourceRows
-from tft_sparse.tables.formats import csv_layout, lines
-from tft_sparse.tables.formats.base import ByteRange
+from tft_sparse.tables.batches import RejectedRow, SourceRows
+from tft_sparse.tables.formats import lines
+from tft_sparse.tables.formats.csv_dialect import BadQuote, Dialect, Record
 from tft_sparse.tables.formats.csv_layout import Layout
+from tft_sparse.tables.formats.streams import ByteRange
+from tft_sparse.tables.options import ReadOptions
+
+_LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
+_SPARK_NAME = re.compile(r"/part-\d+-[\w-]+[-.]c\d{3}\.[^/]*$")
 
 
-def read(piece: ByteRange, layout: Layout, encoding: str | None) -> Iterator[SourceRows]:
-    path = piece.entry.path
-    blocks = _after(lines.blocks(piece, encoding), 0 if piece.start else layout.skip_lines)
-    for block in _whole_records(blocks, layout, path):
-        if block.text.strip():
-            yield _parse(block, layout, path)
+def texts(piece: ByteRange, layout: Layout, options: ReadOptions) -> Iterator[lines.TextBlock]:
+    """The piece's records, in blocks that end where a record does."""
+    dialect = layout.dialect
+    blocks = _after(lines.blocks(piece, options.encoding), 0 if piece.start else layout.skip_lines)
+    for block in blocks:
+        text = block.text
+        while (end := dialect.well_quoted(text)) < len(text):
+            is_open = dialect.may_close_later(text[end:])
+            following = next(blocks, None) if is_open else None
+            if following is None or len(text) - end > limits.MAX_ROW_BYTES:
+                line = block.first_line() + text.count(b"\n", 0, end)
+                raise _quote_error(piece, line, text[end:], dialect, is_open)
+            text += following.text
+        if not options.escape and b"\\\\" in text and _SPARK_NAME.search(piece.path):
+            _refuse_doubled_backslash(piece.path, text, dialect)
+        if text:
+            yield lines.TextBlock(text, block.first_line)
+
+
+def rows(
+    piece: ByteRange, blocks: Iterator[lines.TextBlock], layout: Layout, options: ReadOptions
+) -> Iterator[SourceRows]:
+    """The blocks' cells. A row of empty cells is a row of NULLs, unless it may be mere space."""
+    last_empty: tuple[SourceRows, int] | None = None
+    for text in blocks:
+        block = _parse(text, layout, piece.path)
+        if not len(block.rows):
+            yield block
+            continue
+        empty, header = _empty_and_header_rows(block.rows)
+        last_empty = (block, len(empty) - 1) if empty[-1] else None
+        if len(layout.names) == 1 and empty.any() and not options.empty_rows:
+            raise _empty_row_error(block, int(empty.argmax()))
+        yield block.without(header | empty if options.empty_rows == "skip" else header)
+    # A spreadsheet leaves such rows below its data.
+    if last_empty and piece.stop == piece.entry.size and not options.empty_rows:
+        raise _empty_row_error(*last_empty)
+
+
+def _empty_row_error(block: SourceRows, index: int) -> Error:
+    return Error(
+        f"{block.file}, line {block.row_number(index)} has no values. Pass --empty-rows keep if "
+        "such a line is a row of NULLs, or --empty-rows skip if it is no row."
+    )
+
+
+def _quote_error(
+    piece: ByteRange, line: int, rest: bytes, dialect: Dialect, is_open: bool
+) -> Error:
+    where = f"{piece.path}, line {line}: a cell opens with a quote"
+    if is_open and piece.stop < piece.entry.size:
+        return Error(
+            f"{where} and goes on for so many lines that the file was divided within it. "
+            "Compress the file, and one worker reads it whole."
+        )
+    if dialect.escape:
+        advice = "If a backslash escapes nothing in this file, pass --escape none."
+    elif b"\\" + (dialect.quote or "").encode() in rest:
+        advice = "If a backslash escapes quotes, as in Spark's files, pass --escape '\\'."
+    else:
+        advice = "If quotes in this file are plain text, pass --quote none."
+    return BadQuote(f"{where} but does not end with one. {advice}")
+
+
+def _refuse_doubled_backslash(path: str, text: bytes, dialect: Dialect) -> None:
+    escaping = Dialect(dialect.separator, dialect.quote, "\\")
+    if escaping.standard(text) != dialect.standard(text):
+        raise Error(
+            f"{path} has two backslashes within quotes, which in Spark's files stand for one. "
+            "Pass --escape '\\' if they do, or --escape none."
+        )
 
 
 def _after(blocks: Iterator[lines.TextBlock], count: int) -> Iterator[lines.TextBlock]:
     """The blocks without their first `count` lines."""
-    if count and (first := next(blocks, None)):
-        skipped = re.match(rb"(?:[^\r\n]*+(?:\r\n?|\n|\Z)){%d}" % count, first.text)
-        assert skipped
-        yield lines.TextBlock(first.text[skipped.end() :], lambda: count + 1)
+    left = count
+    while left and (first := next(blocks, None)):
+        ends = [line.end() for line in itertools.islice(_LINE.finditer(first.text), left)]
+        left -= len(ends)
+        if ends and not left:
+            yield lines.TextBlock(first.text[ends[-1] :], lambda: count + 1)
     yield from blocks
 
 
-def _well_quoted(text: bytes, layout: Layout, newlines: bool) -> int:
-    """How far the text goes before a cell whose opening quote is not closed at the cell's end."""
-    if not layout.quote or layout.quote.encode() not in text:
-        return len(text)
-    quote, inner = re.escape(layout.quote), rf"[^{re.escape(layout.separator)}\r\n]"
-    other = f"[^{quote}]" if newlines else rf"[^{quote}\n]"
-    cell = f"{quote}(?:{other}++|{quote}{quote})*+{quote}(?!{inner})"
-    match = re.match(f"(?:[^{quote}]++|(?<={inner}){quote}|{cell})*+".encode(), text)
-    assert match
-    return match.end()
-
-
-def has_quoted_newline(entry: files.Entry, layout: Layout) -> bool:
-    blocks = lines.blocks(ByteRange.whole(entry), None) if layout.quote else ()
-    return any(_well_quoted(block.text, layout, False) < len(block.text) for block in blocks)
-
-
-def _whole_records(
-    blocks: Iterator[lines.TextBlock], layout: Layout, path: str
-) -> Iterator[lines.TextBlock]:
-    """Joins blocks that end inside quotes, and refuses quotes that would swallow text."""
-    quote = (layout.quote or "").encode()
-    for block in blocks:
-        text = block.text
-        while (end := _well_quoted(text, layout, True)) < len(text):
-            still_open = quote not in text[end + 1 :].replace(quote * 2, b"")
-            following = next(blocks, None) if still_open else None
-            if following is None or len(text) - end > limits.MAX_ROW_BYTES:
-                line = block.first_line() + text.count(b"\n", 0, end)
-                raise Error(
-                    f"{path}, line {line}: a cell opens with a quote but does not end with one. "
-                    "If quotes in this file are plain text, pass --quote none."
-                )
-            text += following.text
-        yield lines.TextBlock(text, block.first_line)
-
-
 def _parse(block: lines.TextBlock, layout: Layout, path: str) -> SourceRows:
+    dialect, width = layout.dialect, len(layout.names)
+    text = dialect.standard(block.text)
     misshapen = False
 
     def skip(row: object) -> str:
@@ -82,14 +118,15 @@ def _parse(block: lines.TextBlock, layout: Layout, path: str) -> SourceRows:
         return "skip"
 
     table = pyarrow.csv.read_csv(
-        pa.BufferReader(block.text),
+        pa.BufferReader(text),
         pyarrow.csv.ReadOptions(
-            use_threads=False, block_size=len(block.text) + 1, column_names=layout.names
+            use_threads=False, block_size=len(text) + 1, column_names=layout.names
         ),
         pyarrow.csv.ParseOptions(
-            delimiter=layout.separator,
-            quote_char=layout.quote or False,
+            delimiter=dialect.delimiter.decode(),
+            quote_char=dialect.quote or False,
             newlines_in_values=True,
+            ignore_empty_lines=width > 1,
             invalid_row_handler=skip,
         ),
         pyarrow.csv.ConvertOptions(
@@ -104,13 +141,10 @@ def _parse(block: lines.TextBlock, layout: Layout, path: str) -> SourceRows:
     if layout.padded:
         trimmed = (pc.ascii_ltrim(column, " ") for column in columns[1:])
         columns[1:] = [pc.if_else(pc.equal(column, ""), None, column) for column in trimmed]
-    batch = pa.record_batch(columns, layout.names)
-    width, kept = len(layout.names), _data_rows(batch)
 
     @functools.cache
-    def records() -> list[csv_layout.Record]:
-        found = csv_layout.records(block.text.decode(), layout.separator, layout.quote)
-        return [record for record in found if record.cells]
+    def records() -> list[Record]:
+        return list(dialect.records(block.text.decode()))
 
     @functools.cache
     def offsets() -> list[int]:
@@ -127,14 +161,12 @@ def _parse(block: lines.TextBlock, layout: Layout, path: str) -> SourceRows:
         for record in (records() if misshapen else ())
         if len(record.cells) != width and not record.is_blank
     ]
-    rows = batch if len(kept) == len(batch) else batch.take(kept)
-    return SourceRows(
-        rows, path, lambda index: block.first_line() + offsets()[kept[index]], unreadable
-    )
+    batch = pa.record_batch(columns, layout.names)
+    return SourceRows(batch, path, lambda index: block.first_line() + offsets()[index], unreadable)
 
 
-def _data_rows(batch: pa.RecordBatch) -> np.ndarray:
-    """The rows other than a spreadsheet's empty ones and the header's repeats in joined files."""
+def _empty_and_header_rows(batch: pa.RecordBatch) -> tuple[np.ndarray, np.ndarray]:
+    """The rows with no values, and the header's repeats in files that were joined."""
     empty = np.ones(len(batch), bool)
     header = np.full(len(batch), batch.num_columns > 1)
     for name, cells in zip(batch.schema.names, batch.columns, strict=True):
@@ -142,4 +174,4 @@ def _data_rows(batch: pa.RecordBatch) -> np.ndarray:
             break
         empty &= np.asarray(cells.is_null())
         header &= np.asarray(pc.equal(cells, name).fill_null(False))
-    return np.flatnonzero(~(empty | header))
+    return empty, header

@@ -1,16 +1,21 @@
 """CSV and TSV files. Their cells are read as text, and typed once all have been seen."""
 
-from collections.abc import Iterator, Sequence
+import collections
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
 
-from tft_sparse.errors import Error
-from tft_sparse.schema.columns import DTYPES, UNKNOWN, Column
+from tft_sparse.schema.arrow_compat import concat_batches
+from tft_sparse.schema.columns import NUMBERS, UNKNOWN, Column
 from tft_sparse.storage import files
-from tft_sparse.tables.conversion import SourceRows
-from tft_sparse.tables.formats import csv_cells, csv_layout, csv_types
-from tft_sparse.tables.formats.base import ByteRange, Reader, reading
+from tft_sparse.tables.batches import SourceRows
+from tft_sparse.tables.conversion import kept_mask, rejected_rows
+from tft_sparse.tables.formats import csv_cells, csv_layout, csv_lists, csv_types, lines
+from tft_sparse.tables.formats.base import Reader, reading
+from tft_sparse.tables.formats.csv_dialect import BadQuote
 from tft_sparse.tables.formats.csv_layout import Layout
+from tft_sparse.tables.formats.streams import SAMPLE_BYTES, ByteRange
 from tft_sparse.tables.values import Rules
 
 _LONGEST_TITLE = 10
@@ -18,96 +23,158 @@ _LONGEST_TITLE = 10
 
 class FormatReader(Reader):
     name = "CSV"
-    option_names = ("encoding", "separator", "quote", "header_line", "column_names", "decimal")
+    option_names = (
+        *("encoding", "separator", "quote", "escape", "header_line", "column_names"),
+        *("decimal", "list_separator", "empty_rows"),
+    )
 
     def rules(self) -> Rules:
         return Rules(base64=self.declared is not None, all_text=True)
 
     def survey(self, entries: Sequence[files.Entry]) -> list[Column]:
-        declared = {column.name: column for column in self.declared or ()}
-        for name, column in declared.items():
-            if column.lists and not column.loose and name in (self.options.columns or [name]):
-                raise Error(f"Column {name!r} is a list, which a CSV file cannot hold.")
-        self._layouts: dict[str, Layout] = {}
-        for entry in entries:
-            with reading(entry.path, self.name):
-                if layout := csv_layout.find(entry.path, self.options, declared):
-                    self._layouts[entry.path] = layout
-        evidence = {
-            name: csv_types.Evidence() for each in self._layouts.values() for name in each.names
-        }
-        self._mark = self.options.decimal
-        semicolons = any(layout.separator == ";" for layout in self._layouts.values())
-        if not declared or (semicolons and not self._mark):
-            wanted = {
-                name: each
-                for name, each in evidence.items()
-                if name in (self.options.columns or [name])
-                and (not declared or (name in declared and _is_number(declared[name])))
-            }
-            self._gather(entries, wanted)
-            self._mark = self._mark or csv_types.decimal_mark(wanted, entries[0].path, semicolons)
-        unnamed = {name for layout in self._layouts.values() for name in layout.unnamed}
-        columns = [Column((name,), each.type(self._mark)) for name, each in evidence.items()]
-        # A column that keeps to the other mark, or needs no respelling, is read as it stands.
-        self._unmarked = {
-            name
-            for name, each in evidence.items()
-            if self._mark not in each.fits or (self._mark == "point" and "plain" in each.fits)
-        }
-        return [c for c in columns if declared or c.type != UNKNOWN or c.name not in unnamed]
+        try:
+            return self._survey(entries)
+        except BadQuote as error:
+            if self.options.escape:
+                raise
+            # The files are no standard CSV, so if they parse as Spark's there is no other reading.
+            self.options = dataclasses.replace(self.options, escape="\\")
+            try:
+                return self._survey(entries)
+            except BadQuote:
+                raise error from None
 
-    def _gather(
-        self, entries: Sequence[files.Entry], evidence: dict[str, csv_types.Evidence]
-    ) -> None:
-        held: list[pa.RecordBatch] = []  # Small files are looked at together.
+    def _survey(self, entries: Sequence[files.Entry]) -> list[Column]:
+        self._declared = {column.name: column for column in self.declared or ()}
+        self._headers: dict[str, bool] = {}
+        """Each column so far, and whether a header gives it a name."""
+        self._layouts: dict[str, Layout | None] = {}
+        self._indivisible: set[str] = set()
+        self._semicolons = False
+        cells = collections.defaultdict(lambda: csv_types.Cells(self.options.list_separator))
+        for batch in _joined(self._survey_batches(entries)):
+            for name, texts in zip(batch.schema.names, batch.columns, strict=True):
+                if self._needs_evidence(name):
+                    cells[name].add(texts)
+        evidence = {name: each.values for name, each in cells.items()}
+        mark = self.options.decimal or csv_types.decimal_mark(
+            {name: each for name, each in evidence.items() if self._needs_mark(name)},
+            entries[0].path,
+            self._semicolons,
+        )
+        if self.declared is None:
+            self.large = {name for name, each in evidence.items() if each.is_large(mark)}
+        columns = [cells[name].column(name, mark) for name in self._headers]
+        return [c for c in columns if self.declared or c.type != UNKNOWN or self._headers[c.name]]
 
-        def examine() -> None:
-            batch = pa.concat_batches(held) if len(held) > 1 else held[0]
-            for name, cells in zip(batch.schema.names, batch.columns, strict=True):
-                if name in evidence:
-                    evidence[name].add(cells)
-            held.clear()
-
-        self.rows = size = 0
-        for entry in entries:
-            with reading(entry.path, self.name):
-                for block in self._cells(ByteRange.whole(entry)):
-                    batch: pa.RecordBatch = block.rows
-                    self.rows += len(batch) + len(block.unreadable)
-                    if held and (size > 1 << 20 or batch.schema != held[0].schema):
-                        examine()
-                    size = batch.get_total_buffer_size() + (size if held else 0)
-                    held.append(batch)
-        if held:
-            examine()
-
-    def splits(self, entry: files.Entry) -> bool:
-        layout = self._layouts.get(entry.path)
-        if self.options.encoding or not layout or layout.skip_lines > _LONGEST_TITLE:
+    def _needs_mark(self, name: str) -> bool:
+        """Whether only the column's text can tell which decimal mark it has."""
+        if self.options.decimal or (self.options.types or {}).get(name) == "string":
             return False
-        with reading(entry.path, self.name):
-            return super().splits(entry) and not csv_cells.has_quoted_newline(entry, layout)
+        if self.declared is None:
+            return True
+        column = self._declared.get(name)
+        return bool(self._semicolons and column and column.type in NUMBERS and not column.decimal)
+
+    def _needs_evidence(self, name: str) -> bool:
+        return self._is_wanted(name) and (self.declared is None or self._needs_mark(name))
+
+    def _survey_batches(self, entries: Sequence[files.Entry]) -> Iterator[pa.RecordBatch]:
+        rows, is_complete = 0, True
+        for piece in self._whole_files(entries):
+            with reading(piece.path, self.name):
+                if (layout := self._layout(piece)) is None:
+                    continue
+                for name in layout.names:
+                    self._headers.setdefault(name, False)
+                self._headers |= dict.fromkeys({*layout.names} - {*layout.unnamed}, True)
+                self._semicolons |= layout.dialect.separator == ";"
+                reads_all = any(map(self._needs_evidence, layout.names))
+                texts = self._noting_long_cells(piece, layout)
+                for block in csv_cells.rows(piece, texts, layout, self.options):
+                    yield block.rows
+                    rows += len(block.rows) + len(block.unreadable)
+                    if self._has_enough(rows):
+                        return
+                    if not reads_all:  # The first block has shown how quotes are escaped.
+                        is_complete = False
+                        break
+            if self.declared and not reads_all and self._declared.keys() <= self._headers.keys():
+                return
+        self.rows = rows if is_complete else None
+
+    def _noting_long_cells(self, piece: ByteRange, layout: Layout) -> Iterator[lines.TextBlock]:
+        for block in csv_cells.texts(piece, layout, self.options):
+            is_open = piece.entry.size > len(block.text) and piece.path not in self._indivisible
+            if is_open and not layout.dialect.is_one_record_a_line(block.text):
+                self._indivisible.add(piece.path)
+            yield block
+
+    def _layout(self, piece: ByteRange) -> Layout | None:
+        if piece.path in self._layouts:
+            return self._layouts[piece.path]
+        text = lines.head(piece, self.options.encoding)
+        layout = csv_layout.find(piece.path, text, self.options, self._declared, self._headers)
+        if layout and not layout.dialect.is_one_record_a_line(text.encode()):
+            self._indivisible.add(piece.path)
+        if piece.entry.size > SAMPLE_BYTES:  # A table of many small files stays light to pickle.
+            self._layouts[piece.path] = layout
+        return layout
+
+    def cut(self, entry: files.Entry, position: int, window: int) -> int | None:
+        """A cut within a cell of many lines cannot pass unseen: the piece before it raises."""
+        if self.options.encoding or super().cut(entry, position, window) is None:
+            return None
+        layout = self._layout(ByteRange.whole(entry))
+        if not layout or layout.skip_lines > _LONGEST_TITLE or entry.path in self._indivisible:
+            return None
+        text = files.read_range(entry, position, position + window)
+        start, stop = text.find(b"\n") + 1, text.rfind(b"\n") + 1
+        is_clear = start < stop and layout.dialect.is_one_record_a_line(text[start:stop])
+        return position + start if is_clear else None
 
     def read(self, piece: ByteRange, columns: Sequence[Column]) -> Iterator[SourceRows]:
-        for block in self._cells(piece):
-            batch: pa.RecordBatch = block.rows
-            arrays = dict(zip(batch.schema.names, batch.columns, strict=True))
-            for column in columns:
-                if DTYPES[column.type] != "string" and column.name in arrays:
-                    cells = csv_types.without_missing(arrays[column.name])
-                    marked = not self.options.decimal and column.name not in self._unmarked
-                    if self._mark and marked and _is_number(column):
-                        cells = csv_types.with_decimal_point(cells, self._mark)
-                    arrays[column.name] = cells
-            yield SourceRows(
-                pa.record_batch(arrays), block.file, block.row_number, block.unreadable
-            )
+        if (layout := self._layout(piece)) is None:
+            return
+        texts = csv_cells.texts(piece, layout, self.options)
+        for block in csv_cells.rows(piece, texts, layout, self.options):
+            arrays = dict(zip(layout.names, pa.RecordBatch.itercolumns(block.rows), strict=True))
+            bad: dict[int, tuple[str, str]] = {}
+            for column in (column for column in columns if column.name in arrays):
+                cells = arrays[column.name]
+                if lists := self._lists(cells, column):
+                    cells = lists.array
+                    bad = {row: (column.name, why) for row, why in lists.faults.items()} | bad
+                if column.dtype != "string":
+                    cells = csv_lists.map_items(cells, csv_types.missing_as_null(column))
+                arrays[column.name] = cells
+            rejected = rejected_rows(block, bad)
+            typed = SourceRows(pa.record_batch(arrays), block.file, block.row_number, rejected)
+            yield typed.without(~kept_mask(block, bad))
 
-    def _cells(self, piece: ByteRange) -> Iterator[SourceRows]:
-        if layout := self._layouts.get(piece.entry.path):
-            yield from csv_cells.read(piece, layout, self.options.encoding)
+    def _lists(self, cells: pa.Array, column: Column) -> csv_lists.Lists | None:
+        separator, are_text = self.options.list_separator, column.dtype == "string"
+        holds_one = column.loose and column.required and not column.shape
+        if not column.lists or holds_one or separator == "none":
+            return None
+        if separator not in (None, "brackets"):
+            return csv_lists.split(cells, separator)
+        # A schema.pbtxt calls every feature a list, so there brackets alone do not make text one.
+        is_loose = column.loose and column.lists == 1 and separator is None
+        if is_loose and (are_text or not csv_lists.in_brackets(cells).true_count):
+            return None
+        return csv_lists.parse(cells, column.lists, are_text=are_text, lone=column.loose)
 
 
-def _is_number(column: Column) -> bool:
-    return column.type in ("INT64", "FLOAT64", "NUMERIC")
+def _joined(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Small files are looked at together."""
+    held: list[pa.RecordBatch] = []
+    size = 0
+    for batch in batches:
+        if held and (size > 1 << 20 or batch.schema != held[0].schema):
+            yield concat_batches(held) if len(held) > 1 else held[0]
+            held, size = [], 0
+        held.append(batch)
+        size += batch.get_total_buffer_size()
+    if held:
+        yield concat_batches(held) if len(held) > 1 else held[0]

@@ -1,29 +1,25 @@
-"""Tells from a CSV column's text whether it holds numbers, and with which decimal mark."""
+"""Tells from a CSV column's text whether it holds numbers or lists, and its decimal mark."""
 
 import dataclasses
+from collections.abc import Callable
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tft_sparse.errors import Error
-from tft_sparse.schema.columns import UNKNOWN
-from tft_sparse.tables.number_text import NOT_FINITE
+from tft_sparse.schema.columns import NUMBERS, UNKNOWN, Column
+from tft_sparse.tables import floats, number_text
+from tft_sparse.tables.formats import csv_lists
 
-_MISSING = pa.array(["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N", "<NA>"])
-_WHOLE = r"-?(0|[1-9]\d*)"  # A leading zero or plus marks a code, which stays text.
-
-
-def _number(mark: str, group: str | None = None) -> str:
-    whole = rf"({_WHOLE}|-?[1-9]\d?\d?({group}\d\d\d)+)" if group else _WHOLE
-    return rf"({whole}({mark}\d*)?|-?{mark}\d+)([eE][+-]?\d\d?\d?)?|{NOT_FINITE}"
-
-
+MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N", "<NA>")
+_MARKERS = pa.array(MISSING)
+_MARKERS_AND_NAN = pa.array([*MISSING, "NaN", "nan"])
 _PATTERNS = {
-    "whole": _WHOLE,
+    "whole": number_text.WHOLE,
     "bool": "(?i:true|false)",
-    "plain": _number(r"\."),
-    "point": _number(r"\.", ","),
-    "comma": _number(",", r"\."),
+    "plain": number_text.pattern(),
+    "point": number_text.pattern("point"),
+    "comma": number_text.pattern("comma"),
     "whole by point": r"-?[\d,]+",
     "whole by comma": r"-?[\d.]+",
 }
@@ -47,11 +43,13 @@ class Evidence:
     overflows: bool = False
     has_identifier: bool = False
     """Whether an integer has more digits than a float keeps."""
+    large: set[str] = dataclasses.field(default_factory=set)
+    """The decimal marks by which a number is 2^24 or more."""
 
     def add(self, cells: pa.Array) -> None:
         self.has_text |= cells.null_count < len(cells)
         for some in (cells[:16], cells):  # Text usually shows at once.
-            if not self.fits or not len(texts := without_missing(some).drop_null()):
+            if not self.fits or not len(texts := _without(_MARKERS, some).drop_null()):
                 continue
             if pc.max(pc.binary_length(texts)).as_py() >= 16:
                 self.has_identifier |= (
@@ -61,15 +59,19 @@ class Evidence:
                 self.fits.discard("bool")
                 self.example = self.example or texts[0].as_py()
                 try:
-                    texts.cast(pa.int64())
+                    self.large |= {"point", "comma"} if floats.reaches(texts.cast("i8")) else set()
                 except pa.ArrowInvalid:
                     self.overflows = True
                 continue
             texts = texts.unique()
-            spoilt = pc.match_substring_regex(texts, f"^({_SPREADSHEET_MARKS})$")
-            if not len(texts := texts.filter(pc.invert(spoilt))):
+            decorated = number_text.matches(texts, _SPREADSHEET_MARKS)
+            if not len(texts := texts.filter(pc.invert(decorated))):
                 continue
             self.fits = {name for name in self.fits if _all_match(texts, name)}
+            for mark in (self.fits & {"point", "comma"}) - self.large:
+                is_plain = mark == "point" and "plain" in self.fits
+                plain = texts if is_plain else number_text.with_decimal_point(texts, mark)
+                self.large |= {mark} if floats.reaches(plain.cast(pa.float64())) else set()
             marked = texts.filter(pc.match_substring_regex(texts, "[.,]"))
             self.example = (marked if len(marked) else texts)[0].as_py()
 
@@ -78,6 +80,14 @@ class Evidence:
         """The decimal marks with which the column reads as numbers, where the choice matters."""
         settled = self.example is None or "whole" in self.fits
         return set() if settled else self.fits & {"point", "comma"}
+
+    def respelt_by(self, mark: str | None) -> str | None:
+        """The mark, unless the column keeps to the other one or is in plain numbers."""
+        is_plain = mark == "point" and "plain" in self.fits
+        return mark if mark in self.fits and not is_plain else None
+
+    def is_large(self, mark: str | None) -> bool:
+        return (self.respelt_by(mark) or "point") in self.large
 
     def type(self, mark: str | None) -> str:
         if self.example is None:
@@ -88,9 +98,49 @@ class Evidence:
             return "BOOL"
         if self.has_identifier:
             return "STRING"
-        if mark in self.fits and not (mark == "point" and "plain" in self.fits):
+        if self.respelt_by(mark):
             return "INT64" if f"whole by {mark}" in self.fits else "FLOAT64"
         return "FLOAT64" if "plain" in self.fits else "STRING"
+
+
+class Cells:
+    """What a column's cells have been so far: single values, or all lists."""
+
+    def __init__(self, list_separator: str | None) -> None:
+        self._separator = list_separator
+        self._cells, self._items = Evidence(), Evidence()
+        self._depth = 0
+        self._may_be_lists = list_separator != "none"
+        self._are_lists = False
+
+    @property
+    def values(self) -> Evidence:
+        return self._items if self._may_be_lists and self._are_lists else self._cells
+
+    def add(self, cells: pa.Array) -> None:
+        self._cells.add(cells)
+        if not self._may_be_lists or cells.null_count == len(cells):
+            return
+        if self._separator not in (None, "brackets"):
+            lists = csv_lists.split(cells, self._separator)
+            self._are_lists |= pc.match_substring(cells, self._separator).true_count > 0
+        elif csv_lists.in_brackets(cells).false_count:
+            self._may_be_lists = False
+            return
+        else:
+            lists = csv_lists.parse(cells, are_text=False)
+            self._are_lists |= bool(self._separator) or csv_lists.shows_a_list(cells)
+        self._depth = max(self._depth, lists.depth)
+        self._items.add(items := csv_lists.items(lists.array))
+        if lists.quoted and len(items):
+            self._items.fits, self._items.example = set(), ""
+
+    def column(self, name: str, mark: str | None) -> Column:
+        values = self.values
+        lists = (None,) * self._depth if values is self._items else ()
+        type = values.type(mark)
+        decimal = values.respelt_by(mark) if type in NUMBERS else None
+        return Column((name, *lists), type, decimal=decimal)
 
 
 def decimal_mark(columns: dict[str, Evidence], path: str, semicolons: bool) -> str | None:
@@ -110,22 +160,16 @@ def decimal_mark(columns: dict[str, Evidence], path: str, semicolons: bool) -> s
     return "comma" if "comma" in certain else next(iter(certain), None)
 
 
-def without_missing(cells: pa.Array) -> pa.Array:
-    """The cells of a column that is not text: trimmed, and NULL for markers such as N/A."""
+def missing_as_null(column: Column) -> Callable[[pa.Array], pa.Array]:
+    """For a column that is not text: trims its cells, and makes NULL of markers such as N/A."""
+    markers = _MARKERS if column.dtype.startswith("float") else _MARKERS_AND_NAN
+    return lambda cells: _without(markers, cells)
+
+
+def _without(markers: pa.Array, cells: pa.Array) -> pa.Array:
     cells = pc.utf8_trim_whitespace(cells)
-    missing = pc.is_in(cells, _MISSING)
+    missing = pc.is_in(cells, markers)
     return pc.if_else(missing, None, cells) if missing.true_count else cells
-
-
-def with_decimal_point(cells: pa.Array, mark: str) -> pa.Array:
-    """Respells the numbers that use this mark, dropping their thousands separators."""
-    plain = pc.replace_substring(cells, "." if mark == "comma" else ",", "")
-    plain = pc.replace_substring(plain, ",", ".")
-    return pc.if_else(_matches(cells, mark), plain, cells)
-
-
-def _matches(texts: pa.Array, pattern: str) -> pa.Array:
-    return pc.match_substring_regex(texts, f"^({_PATTERNS[pattern]})$")
 
 
 def _all_match(texts: pa.Array, pattern: str) -> bool:
@@ -134,4 +178,4 @@ def _all_match(texts: pa.Array, pattern: str) -> bool:
         if not digits.false_count:
             zeros = pc.starts_with(texts, "0").true_count
             return zeros == pc.equal(texts, "0").true_count
-    return not _matches(texts, pattern).false_count
+    return not number_text.matches(texts, _PATTERNS[pattern]).false_count

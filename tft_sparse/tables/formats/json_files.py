@@ -4,28 +4,31 @@ Arrow parses a block of lines against the expected types. It never infers, as it
 into timestamps and large integers into floats. A block that it refuses is read as Python rows.
 """
 
+import contextlib
 import functools
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
 from tft_sparse.errors import Error
-from tft_sparse.schema.columns import Column, Path, flat_name
-from tft_sparse.schema.limits import EXACT_IN_FLOAT64
+from tft_sparse.schema import limits
+from tft_sparse.schema.columns import NUMBERS, Column, Path, flat_name, record_names
 from tft_sparse.storage import files
-from tft_sparse.tables.batches import RejectedRow
-from tft_sparse.tables.conversion import SourceRows
-from tft_sparse.tables.formats import json_rows, lines
-from tft_sparse.tables.formats.base import ByteRange, Reader, reading
+from tft_sparse.tables import floats
+from tft_sparse.tables.batches import SourceRows
+from tft_sparse.tables.formats import extension, json_objects, json_rows, lines
+from tft_sparse.tables.formats.base import Reader, reading
+from tft_sparse.tables.formats.streams import ByteRange
 from tft_sparse.tables.inference import LIST, RECORD, TypeCounts
+from tft_sparse.tables.table import check_bad_rows
 from tft_sparse.tables.unknown_keys import closed_schema, without_unknown_keys
 from tft_sparse.tables.values import Rules
 
 _SAMPLE_LINES = 64
-_MOST_CELLS = 1 << 24
 _UNQUOTED = {
     "INT64": pa.int64(),
     "FLOAT64": pa.float64(),
@@ -37,56 +40,100 @@ _KINDS = {pa.int64(): "INT64", pa.float64(): "FLOAT64", pa.bool_(): "BOOL", pa.s
 
 class FormatReader(Reader):
     name = "JSON"
-    option_names = ("encoding",)
+    option_names = ("encoding", "json_rows")
 
     def rules(self) -> Rules:
         declared = self.declared is not None
-        return Rules(coerce=declared, base64=declared)
+        return Rules(coerce=declared, base64=declared, omits_nulls=True)
 
-    def splits(self, entry: files.Entry) -> bool:
-        return super().splits(entry) and not (self.options.encoding or self._is_document(entry))
+    def cut(self, entry: files.Entry, position: int, window: int) -> int | None:
+        if self.options.encoding or self.options.json_rows:
+            return None
+        if entry.path not in self._divisible:
+            self._divisible[entry.path] = super().cut(entry, position, window) is not None and not (
+                json_rows.is_document(lines.head(ByteRange.whole(entry), None))
+            )
+        return position if self._divisible[entry.path] else None
 
     def survey(self, entries: Sequence[files.Entry]) -> list[Column]:
-        if self.options.schema is not None:
-            return []
-        type_counts, rows = TypeCounts(), 0
-        unreadable: Sequence[RejectedRow] = ()
-        for entry in entries:
-            with reading(entry.path, self.name):
-                for block in self._survey_file(entry, type_counts):
-                    rows += len(block.rows) + len(block.unreadable)
-                    unreadable = unreadable or block.unreadable
-                    if unreadable and not self.options.max_bad_rows:
-                        raise Error(unreadable[0].complaint)
-                    if self.declared and _has_all(type_counts, self.declared):
-                        return list(type_counts.columns())
-        self.rows = rows
-        return list(type_counts.columns())
+        self._divisible: dict[str, bool] = {}
+        self._refuse_tables_in_objects(entries)
+        type_counts = TypeCounts()
+        if self.options.schema is None:
+            self._survey_rows(entries, type_counts)
+            return list(type_counts.columns())
+        # Only to learn whether a column of text is written as numbers. Reading reports faults.
+        with contextlib.suppress(Error), reading(entries[0].path, self.name):
+            next(self._survey_file(ByteRange.whole(entries[0]).sample, type_counts), None)
+            return list(type_counts.columns())
+        return []
 
-    def _survey_file(self, entry: files.Entry, type_counts: TypeCounts) -> Iterator[SourceRows]:
-        if self._is_document(entry):
-            for block in json_rows.from_document(entry.path, self.options.encoding):
+    def _survey_rows(self, entries: Sequence[files.Entry], type_counts: TypeCounts) -> None:
+        rows = 0
+        for piece in self._whole_files(entries):
+            with reading(piece.path, self.name):
+                for block in self._survey_file(piece, type_counts):
+                    rows += len(block.rows) + len(block.unreadable)
+                    if not self.options.max_bad_rows and self.survey_rows is None:
+                        check_bad_rows(len(block.unreadable), block.unreadable, 0)
+                    if self._has_enough(rows) or _has_all(type_counts, self.declared):
+                        return
+        self.rows, self.large = rows, set(map(flat_name, type_counts.large))
+
+    def _refuse_tables_in_objects(self, entries: Sequence[files.Entry]) -> None:
+        """Beside a file of many rows, a file of one object is a shard of one row."""
+        if self.options.json_rows or extension(entries[0].path) in ("jsonl", "ndjson"):
+            return
+        first = None
+        for piece in self._whole_files(entry for entry in entries if entry.size):
+            if (document := self._lone_object(piece)) is None:
+                return
+            first = first or (document, piece.path)
+        names = [column.name for column in self.declared or ()]
+        lists = [column.name for column in self.declared or () if column.lists]
+        if first and first[0].keys().isdisjoint([*record_names(names), *lists]):
+            json_objects.refuse_if_table(*first)
+
+    def _lone_object(self, piece: ByteRange) -> dict[str, Any] | None:
+        with reading(piece.path, self.name):
+            return json_rows.lone_object(piece, self.options.encoding)
+
+    def _document_rows(self, piece: ByteRange) -> Iterator[SourceRows] | None:
+        """The rows of a file that is not JSON Lines."""
+        if not piece.is_whole:
+            return None
+        layout, encoding = self.options.json_rows, self.options.encoding
+        if layout and (document := self._lone_object(piece)) is not None:
+            rows = json_objects.rows_of(document, layout, piece.path)
+            size = piece.entry.size // max(len(rows), 1)
+            return json_rows.from_elements(((row, size) for row in rows), piece.path)
+        is_document = json_rows.is_document(lines.head(piece, encoding))
+        return json_rows.from_document(piece, encoding) if is_document else None
+
+    def _survey_file(self, piece: ByteRange, type_counts: TypeCounts) -> Iterator[SourceRows]:
+        if blocks := self._document_rows(piece):
+            for block in blocks:
                 type_counts.add(block.rows)
                 yield block
             return
-        for text in lines.blocks(ByteRange.whole(entry), self.options.encoding):
+        for text in lines.blocks(piece, self.options.encoding):
             if len(type_counts.counts) == 1:
-                type_counts.add(json_rows.from_lines(text, entry.path, _SAMPLE_LINES).rows)
+                type_counts.add(json_rows.from_lines(text, piece.path, _SAMPLE_LINES).rows)
             known = {column.path: _arrow_type(column.type) for column in type_counts.columns()}
             for part in _narrow(text, len(known)):
-                if quick := _parse(part, _schema(known), entry.path, "error"):
+                if quick := _parse(part, _schema(known), piece.path, "error"):
                     _count(type_counts, pa.RecordBatch.to_struct_array(quick.rows), ())
                     yield quick
                 else:
-                    block = json_rows.from_lines(part, entry.path)
+                    block = json_rows.from_lines(part, piece.path)
                     type_counts.add(block.rows)
                     yield block
 
     def read(self, piece: ByteRange, columns: Sequence[Column]) -> Iterator[SourceRows]:
         closed = closed_schema(self.options, self.declared)
-        path, encoding = piece.entry.path, self.options.encoding
-        if piece.is_whole and self._is_document(piece.entry):
-            for block in json_rows.from_document(path, encoding):
+        path, encoding = piece.path, self.options.encoding
+        if blocks := self._document_rows(piece):
+            for block in blocks:
                 yield without_unknown_keys(block, closed)
             return
         columns = closed or columns
@@ -103,12 +150,10 @@ class FormatReader(Reader):
                     quick = _parse(part, schema, path, "error" if closed else "ignore")
                 yield quick or without_unknown_keys(json_rows.from_lines(part, path), closed)
 
-    def _is_document(self, entry: files.Entry) -> bool:
-        return json_rows.is_document(entry.path, self.options.encoding)
 
-
-def _has_all(type_counts: TypeCounts, columns: Sequence[Column]) -> bool:
-    return {flat_name(path) for path in type_counts.counts} >= {column.name for column in columns}
+def _has_all(type_counts: TypeCounts, columns: Sequence[Column] | None) -> bool:
+    found = {flat_name(path) for path in type_counts.counts} if columns else ()
+    return bool(columns) and all(column.name in found for column in columns or ())
 
 
 def _arrow_type(kind: str) -> pa.DataType:
@@ -153,10 +198,10 @@ def _other_spellings(columns: Sequence[Column]) -> re.Pattern[bytes] | None:
 def _narrow(block: lines.TextBlock, width: int) -> Iterator[lines.TextBlock]:
     """Cuts a block in which short rows would be filled out with a great many NULLs."""
     text = block.text
-    if width < 64 or text.count(b"\n") * width <= _MOST_CELLS:
+    if width < 64 or text.count(b"\n") * width <= limits.BLOCK_CELLS:
         yield block
         return
-    rows, step = text.split(b"\n"), _MOST_CELLS // width
+    rows, step = text.split(b"\n"), limits.BLOCK_CELLS // width
 
     def number(offset: int) -> int:
         return block.first_line() + offset
@@ -202,7 +247,9 @@ def _has_huge_float(array: pa.Array) -> bool:
     if isinstance(array, pa.ListArray):
         return _has_huge_float(array.values)
     is_float = isinstance(array, pa.DoubleArray)
-    return is_float and pc.greater_equal(pc.abs(array), float(EXACT_IN_FLOAT64)).true_count > 0
+    return (
+        is_float and pc.greater_equal(pc.abs(array), float(limits.EXACT_IN_FLOAT64)).true_count > 0
+    )
 
 
 def _count(type_counts: TypeCounts, array: pa.Array, path: Path) -> None:
@@ -215,5 +262,7 @@ def _count(type_counts: TypeCounts, array: pa.Array, path: Path) -> None:
         _count(type_counts, array.flatten(), (*path, None))
     else:
         kind = _KINDS[array.type]
+        if kind in NUMBERS and path not in type_counts.large and floats.reaches(array):
+            type_counts.large.add(path)
     if array.null_count < len(array):
         type_counts.counts[path][kind] += len(array) - array.null_count

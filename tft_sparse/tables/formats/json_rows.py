@@ -1,18 +1,20 @@
 """JSON as Python rows: slower than Arrow's parser, but exact about every value and line."""
 
+import collections
+import decimal
 import io
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tft_sparse.errors import Error
 from tft_sparse.schema import limits
-from tft_sparse.tables.batches import RejectedRow
-from tft_sparse.tables.conversion import SourceRows
+from tft_sparse.schema.json_values import as_json
+from tft_sparse.tables.batches import RejectedRow, SourceRows
 from tft_sparse.tables.formats import lines
-from tft_sparse.tables.formats.base import open_bytes
+from tft_sparse.tables.formats.streams import SAMPLE_BYTES, ByteRange
 
 _SPACE = re.compile(r"[\s\ufeff]*")
 _TOO_DEEP = f"nests more than {limits.MAX_NESTING} levels deep, which is the limit"
@@ -21,24 +23,22 @@ _TOO_DEEP = f"nests more than {limits.MAX_NESTING} levels deep, which is the lim
 def _record(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     record = dict(pairs)
     if len(record) < len(pairs):
-        keys = [key for key, _ in pairs]
-        twice = next(key for key in record if keys.count(key) > 1)
+        ((twice, _),) = collections.Counter(key for key, _ in pairs).most_common(1)
         raise ValueError(f"has the key {twice!r} twice")
     return record
 
 
-def _float(text: str) -> float:
-    if math.isinf(number := float(text)):
-        raise ValueError(f"holds {text[:30]}, which is too large for float32")
-    return number
+def _float(text: str) -> float | decimal.Decimal:
+    """A number beyond float64 stays as it is, to be a fault of its own column alone."""
+    return decimal.Decimal(text) if math.isinf(number := float(text)) else number
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_record, parse_float=_float)
 
 
-def is_document(path: str, encoding: str | None) -> bool:
-    """Whether the file is an array or a run of indented objects, rather than JSON Lines."""
-    head = lines.head(path, encoding, 1 << 16).lstrip()
+def is_document(head: str) -> bool:
+    """Whether a file that starts so is an array or a run of indented objects, not JSON Lines."""
+    head = head.lstrip()
     first, _, rest = head.partition("\n")
     if head.startswith("["):
         return not (first.rstrip().endswith("]") and rest.startswith("{"))
@@ -73,24 +73,37 @@ def _reason(error: Exception) -> str:
     return _TOO_DEEP if isinstance(error, RecursionError) else str(error)
 
 
-def from_document(path: str, encoding: str | None) -> Iterator[SourceRows]:
+def from_document(piece: ByteRange, encoding: str | None) -> Iterator[SourceRows]:
     """The rows of an array or of a run of objects, a few at a time."""
+    with piece.open() as binary:
+        elements = _Elements(io.TextIOWrapper(binary, encoding or "utf-8"), piece.path)
+        yield from from_elements(elements, piece.path, SAMPLE_BYTES if piece.is_sample else None)
+
+
+def lone_object(piece: ByteRange, encoding: str | None) -> dict[str, Any] | None:
+    """The file's content, if it is one object and nothing else."""
+    with piece.sample.open() as binary:
+        return _Elements(io.TextIOWrapper(binary, encoding or "utf-8"), piece.path).lone_object()
+
+
+def from_elements(
+    elements: Iterable[tuple[Any, int]], path: str, first_size: int | None = None
+) -> Iterator[SourceRows]:
+    """Blocks of values, each given with the length of its text."""
     rows: list[Any] = []
     numbers: list[int] = []
     unreadable = []
-    size = 0
-    with open_bytes(path) as binary:
-        stream = io.TextIOWrapper(binary, encoding or "utf-8")
-        for number, (row, length) in enumerate(_Elements(stream, path), 1):
-            if isinstance(row, dict):
-                rows.append(row)
-                numbers.append(number)
-            else:
-                unreadable.append(RejectedRow(path, number, None, "is not a JSON object", row))
-            size += length
-            if size > lines.BLOCK_BYTES // 2:
-                yield SourceRows(rows, path, numbers.__getitem__, unreadable)
-                rows, numbers, unreadable, size = [], [], [], 0
+    size, most = 0, first_size or lines.BLOCK_BYTES // 2
+    for number, (row, length) in enumerate(elements, 1):
+        if isinstance(row, dict):
+            rows.append(row)
+            numbers.append(number)
+        else:
+            unreadable.append(RejectedRow(path, number, None, "is not a JSON object", as_json(row)))
+        size += length
+        if size > most:
+            yield SourceRows(rows, path, numbers.__getitem__, unreadable)
+            rows, numbers, unreadable, size, most = [], [], [], 0, lines.BLOCK_BYTES // 2
     yield SourceRows(rows, path, numbers.__getitem__, unreadable)
 
 
@@ -113,10 +126,19 @@ class _Elements:
         if self._peek():
             raise self._error("there is more text after the array")
 
+    def lone_object(self) -> dict[str, Any] | None:
+        if self._peek() != "{":
+            return None
+        try:
+            value, _ = self._value()
+        except Error:  # Reading the rows reports it.
+            return None
+        return None if self._peek() else value
+
     def _read_more(self) -> bool:
         held = len(self._text) - self._at
         limits.check_row_size(held, self._path)
-        if more := self._stream.read(max(lines.BLOCK_BYTES, held)):
+        if more := self._stream.read(max(min(SAMPLE_BYTES, lines.BLOCK_BYTES), held)):
             self._lines_dropped += self._text.count("\n", 0, self._at)
             self._text, self._at = self._text[self._at :] + more, 0
         return bool(more)

@@ -1,107 +1,145 @@
 """Parquet files."""
 
 import contextlib
+import dataclasses
 import itertools
+import math
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tft_sparse.schema import limits
 from tft_sparse.schema.arrow_types import columns_of
-from tft_sparse.schema.columns import Column
+from tft_sparse.schema.columns import NUMBERS, Column
 from tft_sparse.storage import files
-from tft_sparse.tables.conversion import SourceRows
-from tft_sparse.tables.formats.base import ByteRange, Reader, reading
-from tft_sparse.tables.values import Rules
+from tft_sparse.tables import arrow_blocks, floats, leaves
+from tft_sparse.tables.batches import SourceRows, numbered_from
+from tft_sparse.tables.formats import parquet_groups
+from tft_sparse.tables.formats.base import Reader, fields_holding
+from tft_sparse.tables.formats.parquet_groups import FetchedChunks, open_parquet
+from tft_sparse.tables.formats.streams import ByteRange
 
-_FEW_ROWS = 256
 _ENOUGH_GROUPS = 16
-"""With fewer row groups than this, pieces cut through them so as to come out even."""
+"""With fewer row groups than this, pieces on a disk cut through them so as to come out even."""
+
+
+@dataclasses.dataclass(frozen=True)
+class _Footer:
+    columns: tuple[Column, ...]
+    rows: int
+    large: set[str]
 
 
 class FormatReader(Reader):
     name = "Parquet"
 
-    def rules(self) -> Rules:
-        return Rules(coerce=self.declared is not None)
-
     def survey(self, entries: Sequence[files.Entry]) -> list[Column]:
+        known: dict[bytes, tuple[Column, ...]] = {}
+
+        def look(piece: ByteRange) -> _Footer:
+            with _source(piece) as source:
+                file = open_parquet(source)
+                schema, rows = file.schema_arrow, file.metadata.num_rows
+                key = schema.remove_metadata().serialize().to_pybytes()
+                columns = known.get(key) or known.setdefault(key, tuple(columns_of(schema)))
+                is_fitted = self.declared and not self.options.schema
+                large = set() if is_fitted else self._large(file, columns)
+                if index := arrow_blocks.range_index(schema, lambda: rows):
+                    columns = (*columns, Column((index.name,), "INT64"))
+                return _Footer(columns, rows, large)
+
+        if self.survey_rows is None:
+            footers = self._survey_each(entries, look)
+            self.rows = sum(footer.rows for footer in footers)
+        else:
+            footers, rows = [], 0
+            while len(footers) < len(entries) and not (footers and self._has_enough(rows)):
+                footers += self._survey_each([entries[len(footers)]], look)
+                rows += footers[-1].rows
+        self.large = set().union(*(footer.large for footer in footers))
         schemas: dict[tuple[Column, ...], str] = {}
-        self.rows, previous = 0, None
-        for entry in entries:
-            with reading(entry.path, self.name), _open(entry.path) as file:
-                self.rows += file.metadata.num_rows
-                if (schema := file.schema_arrow) != previous:
-                    schemas.setdefault(tuple(columns_of(schema)), entry.path)
-                previous = schema
+        for entry, footer in zip(entries, footers, strict=False):
+            schemas.setdefault(footer.columns, entry.path)
         return self._merge(schemas)
 
+    def _large(self, file: pq.ParquetFile, columns: Sequence[Column]) -> set[str]:
+        """Goes by the statistics. Doubles without any, as beside a NaN, are read."""
+        groups = parquet_groups.groups_of(file)
+        large = set()
+        for index, column in enumerate(columns):
+            if column.type not in NUMBERS or column.chosen or not self._is_wanted(column.name):
+                continue
+            for number, group in enumerate(groups):
+                size = _largest(group.column(index))
+                if size is None and column.type != "INT64":
+                    reaches = _holds_large(file, number, column)
+                else:
+                    reaches = (size or 0) >= limits.EXACT_IN_FLOAT32
+                if reaches:
+                    large.add(column.name)
+                    break
+        return large
+
+    def cut(self, entry: files.Entry, position: int, window: int) -> int | None:
+        return position
+
     def read(self, piece: ByteRange, columns: Sequence[Column]) -> Iterator[SourceRows]:
-        path = piece.entry.path
-        with _open(path) as file:
-            groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
+        with _source(piece) as source:
+            file = open_parquet(source)
+            groups, schema = parquet_groups.groups_of(file), file.schema_arrow
             starts = [0, *itertools.accumulate(group.num_rows for group in groups)]
-            first, last = (
-                _row_at(at, piece.entry.size, starts) for at in (piece.start, piece.stop)
-            )
+            first, last = (_row_at(at, piece, starts) for at in (piece.start, piece.stop))
             held = [i for i in range(len(groups)) if first < starts[i + 1] and starts[i] < last]
-            if not held:
-                return
-            fields = _fields(file.schema_arrow.names, columns)
-            row = starts[held[0]]
-            size = _batch_size(file, held[0], fields)
-            for batch in file.iter_batches(size, held, fields, use_threads=False):
+            held = [i for i in held if groups[i].num_rows] if first < last else []
+            index = arrow_blocks.range_index(schema, lambda: starts[-1])
+            row = starts[held[0]] if held else 0
+            fields = fields_holding(columns, schema.names)
+            for batch in parquet_groups.batches(file, source, held, fields):
                 low, high = max(first, row), min(last, row + len(batch))
                 if low < high:
-                    yield SourceRows(batch.slice(low - row, high - low), path, (low + 1).__add__)
+                    rows = batch.slice(low - row, high - low)
+                    if index:
+                        rows = rows.append_column(index.name, index.values(low, len(rows)))
+                    yield SourceRows(rows, piece.path, numbered_from(low + 1))
                 row += len(batch)
                 if row >= last:
                     return
 
 
-@contextlib.contextmanager
-def _open(path: str) -> Iterator[pq.ParquetFile]:
-    with pa.OSFile(path) if files.is_local(path) else files.open_read(path) as stream:
-        yield pq.ParquetFile(
-            stream,
-            buffer_size=1 << 18,
-            pre_buffer=False,
-            coerce_int96_timestamp_unit="us",
-            page_checksum_verification=True,
-        )
+def _source(piece: ByteRange) -> contextlib.AbstractContextManager[Any]:
+    if piece.content is not None:
+        return pa.BufferReader(piece.content)
+    return pa.OSFile(piece.path) if files.is_local(piece.path) else FetchedChunks(piece.entry)
 
 
-def _fields(present: Sequence[str], columns: Sequence[Column]) -> list[str]:
-    """The top-level fields that may hold these columns, nested or under flat names."""
-    prefixes = {
-        prefix
-        for column in columns
-        for prefix in itertools.accumulate(column.name.split("."), "{}.{}".format)
-    }
-    return [name for name in present if name in prefixes]
+def _row_at(position: int, piece: ByteRange, starts: Sequence[int]) -> int:
+    row = starts[-1] * position // piece.entry.size
+    # Two pieces that share a row group would both download it.
+    if len(starts) > _ENOUGH_GROUPS or not files.is_local(piece.path):
+        return min(starts, key=lambda start: abs(start - row))
+    return row
 
 
-def _row_at(position: int, size: int, starts: Sequence[int]) -> int:
-    row = starts[-1] * position // size
-    return min(starts, key=lambda start: abs(start - row)) if len(starts) > _ENOUGH_GROUPS else row
+def _largest(chunk: pq.ColumnChunkMetaData) -> Any:
+    """The size of a column chunk's largest finite number, if its statistics show it."""
+    statistics = chunk.statistics
+    if statistics is None or not statistics.has_min_max:
+        return 0 if statistics and statistics.null_count == chunk.num_values else None
+    ends = (statistics.min, statistics.max)
+    if not all(isinstance(end, int | float | Decimal) and math.isfinite(end) for end in ends):
+        return None
+    return max(map(abs, ends))
 
 
-def _batch_size(file: pq.ParquetFile, index: int, fields: Sequence[str]) -> int:
-    """How many rows fit in a batch, going by one row group."""
-    group = file.metadata.row_group(index)
-    if group.num_rows <= _FEW_ROWS and group.total_byte_size < 1 << 16:
-        return _FEW_ROWS
-    wanted = {field.partition(".")[0] for field in fields}
-    size, has_long_text = 1, False
-    for chunk in map(group.column, range(group.num_columns)):
-        if chunk.path_in_schema.partition(".")[0] in wanted:
-            size += chunk.total_uncompressed_size + 12 * chunk.num_values
-            if chunk.physical_type == "BYTE_ARRAY" and chunk.has_dictionary_page:
-                known = chunk.is_stats_set and chunk.statistics.has_min_max
-                has_long_text |= not known or len(chunk.statistics.max_raw) > 32
-    row_size = size / max(group.num_rows, 1)
-    if has_long_text:  # A dictionary stores each text once, however many rows hold it.
-        for probe in itertools.islice(file.iter_batches(16, [index], fields, use_threads=False), 1):
-            row_size = max(row_size, probe.nbytes / len(probe))
-    return max(1, min(limits.BATCH_ROWS, int(limits.BATCH_BYTES / row_size)))
+def _holds_large(file: pq.ParquetFile, group: int, column: Column) -> bool:
+    field = str(column.path[0])
+    for batch in file.iter_batches(1024, [group], [field], use_threads=False):
+        values = leaves.from_arrow(batch[field], column.path).values
+        if isinstance(values, pa.DictionaryArray):
+            values = values.dictionary
+        if floats.reaches(floats.widened(values, column)[0]):
+            return True
+    return False

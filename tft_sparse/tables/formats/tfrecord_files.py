@@ -1,11 +1,9 @@
-"""TFRecord files of tf.Examples, read without TensorFlow."""
+"""TFRecord files of tf.Examples or tf.SequenceExamples, read without TensorFlow."""
 
 import dataclasses
-import os
-import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-import google_crc32c
+import pyarrow as pa
 from google.protobuf import empty_pb2, message, unknown_fields
 
 from tft_sparse.errors import Error
@@ -14,12 +12,15 @@ from tft_sparse.schema.arrow_types import columns_of
 from tft_sparse.schema.columns import Column
 from tft_sparse.schema.json_values import as_json
 from tft_sparse.storage import files
-from tft_sparse.tables.batches import RejectedRow
-from tft_sparse.tables.conversion import SourceRows
-from tft_sparse.tables.formats.base import ByteRange, Reader, open_bytes, reading
+from tft_sparse.tables.batches import RejectedRow, SourceRows, numbered_from
+from tft_sparse.tables.formats import framing
+from tft_sparse.tables.formats.base import Reader, reading, renumbered
+from tft_sparse.tables.formats.streams import SAMPLE_BYTES, ByteRange
 from tft_sparse.tables.values import Rules
 
-_HEADER = struct.Struct("<QI")
+_LISTS = "##SEQUENCE##"
+"""TFX's name for the record of feature lists. A list keeps it only beside a context namesake."""
+_CONTEXT_FIELD, _LISTS_FIELD = 1, 2
 
 
 class FormatReader(Reader):
@@ -32,79 +33,120 @@ class FormatReader(Reader):
         schemas: dict[tuple[Column, ...], str] = {}
         unseen = {column.name for column in self.declared or ()}
         rows = 0
-        for entry in entries:
-            with reading(entry.path, self.name):
-                for block in self.read(ByteRange.whole(entry), ()):
+        for piece in self._whole_files(entries):
+            with reading(piece.path, self.name):
+                for block in _blocks(piece):
                     rows += len(block.rows) + len(block.unreadable)
                     found = columns_of(block.rows.schema) if hasattr(block.rows, "schema") else []
-                    schemas.setdefault(tuple(map(_as_feature, found)), entry.path)
-                    unseen -= {column.name for column in found}
-                    if self.declared and not unseen:
-                        return self._merge(schemas)
+                    found = sorted(map(_as_feature, found), key=lambda column: column.name)
+                    schemas.setdefault(tuple(found), piece.path)
+                    unseen -= {name for c in found for name in (c.name, _short(c).name)}
+                    if (self.declared and not unseen) or self._has_enough(rows):
+                        return self._columns(schemas)
         self.rows = rows
-        return sorted(self._merge(schemas), key=lambda column: column.name)
+        return self._columns(schemas)
+
+    def _columns(self, schemas: dict[tuple[Column, ...], str]) -> list[Column]:
+        taken = {column.name for schema in schemas for column in schema}
+        declared = {column.name for column in self.declared or ()}
+
+        def named(column: Column) -> Column:
+            short = _short(column)
+            return column if short.name in taken or column.name in declared else short
+
+        merged = self._merge({tuple(map(named, schema)): file for schema, file in schemas.items()})
+        return sorted(merged, key=lambda column: column.name)
+
+    def cut(self, entry: files.Entry, position: int, window: int) -> int | None:
+        if super().cut(entry, position, window) is None:
+            return None
+        found = framing.find_header(files.read_range(entry, position, position + window))
+        return None if found is None else position + found
 
     def read(self, piece: ByteRange, columns: Sequence[Column]) -> Iterator[SourceRows]:
-        path = piece.entry.path
-        records: list[bytes] = []
-        size = 0
-        for number, record in _records(piece):
-            if not records:
-                first = number
-            records.append(record)
-            size += len(record)
-            if len(records) == limits.BATCH_ROWS or size > limits.BATCH_BYTES // 2:
-                yield from _decode(records, path, first)
-                records, size = [], 0
-        if records:
-            yield from _decode(records, path, first)
+        def earlier() -> int:
+            return sum(1 for _ in _records(ByteRange(piece.entry, 0, piece.start)))
 
-
-def is_record_header(head: bytes) -> bool:
-    return len(head) >= 12 and _HEADER.unpack_from(head)[1] == _checksum(head[:8])
+        lists = {column.name for column in columns if column.lists > 1}
+        keeps_record = any(column.path[0] == _LISTS for column in columns)
+        for block in renumbered(_blocks(piece), earlier):
+            rows = block.rows
+            if not isinstance(rows, pa.RecordBatch) or rows.schema.get_field_index(_LISTS) < 0:
+                yield block
+                continue
+            arrays = dict(zip(rows.schema.names, rows.columns, strict=True))
+            record = arrays[_LISTS] if keeps_record else arrays.pop(_LISTS)
+            for field, array in zip(record.type, record.flatten(), strict=True):
+                if field.name in lists or field.name not in arrays:
+                    arrays[field.name] = array
+            yield dataclasses.replace(block, rows=pa.record_batch(arrays) or [{}] * len(rows))
 
 
 def _as_feature(column: Column) -> Column:
+    path = (*column.path[:2], None, None) if column.path[0] == _LISTS else (column.name, None)
     kind = "STRING" if column.type == "BYTES" else column.type
-    return dataclasses.replace(column, path=(column.name, None), type=kind, loose=True)
+    return dataclasses.replace(column, path=path, type=kind, loose=True)
 
 
-def _checksum(content: bytes) -> int:
-    crc = google_crc32c.value(content)
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+def _short(column: Column) -> Column:
+    return dataclasses.replace(column, path=column.path[1:]) if column.path[0] == _LISTS else column
 
 
-def _records(piece: ByteRange) -> Iterator[tuple[int, bytes]]:
-    """The records that start within the piece, with their numbers."""
-    position, number, whole = 0, 0, piece.is_whole
-    with open_bytes(piece.entry.path) as stream:
-        while (whole or position < piece.stop) and (header := stream.read(12)):
-            number += 1
-            if not is_record_header(header):
-                raise ValueError(f"record {number} is damaged or cut short")
-            length = _HEADER.unpack(header)[0]
-            limits.check_row_size(length, piece.entry.path)
-            if position < piece.start:
-                stream.seek(length + 4, os.SEEK_CUR)
-            else:
-                record = stream.read(length)
-                if stream.read(4) != _checksum(record).to_bytes(4, "little"):
-                    raise ValueError(f"record {number} is damaged or cut short")
-                yield number, record
+def _blocks(piece: ByteRange) -> Iterator[SourceRows]:
+    """The piece's rows, numbered from 1."""
+    first = 1
+    for records in _grouped(_records(piece), SAMPLE_BYTES if piece.is_sample else None):
+        yield from _decode(records, piece.path, first)
+        first += len(records)
+
+
+def _grouped(records: Iterable[bytes], first_size: int | None) -> Iterator[list[bytes]]:
+    group: list[bytes] = []
+    size, most = 0, first_size or limits.BATCH_BYTES // 2
+    for record in records:
+        group.append(record)
+        size += len(record)
+        if len(group) == limits.BATCH_ROWS or size > most:
+            yield group
+            group, size, most = [], 0, limits.BATCH_BYTES // 2
+    if group:
+        yield group
+
+
+def _records(piece: ByteRange) -> Iterator[bytes]:
+    """A piece starts and stops at records, as `cut` found them."""
+    position, whole = piece.start, piece.is_whole
+    with piece.open() as stream:
+        if position:
+            stream.seek(position)
+        while (whole or position < piece.stop) and (header := stream.read(framing.HEADER.size)):
+            if not framing.is_record_header(header):
+                raise ValueError(f"the record at byte {position} is damaged or cut short")
+            length = framing.HEADER.unpack(header)[0]
+            limits.check_row_size(length, piece.path)
+            record = stream.read(length)
+            if stream.read(4) != framing.checksum(record).to_bytes(4, "little"):
+                raise ValueError(f"the record at byte {position} is damaged or cut short")
+            yield record
             position += length + 16
+    if not whole and position != piece.stop:
+        raise Error(
+            f"{piece.path} has records inside its records, so it cannot be divided among "
+            "workers. Compress it, and one worker reads it whole."
+        )
 
 
 def _decode(records: list[bytes], path: str, first: int) -> Iterator[SourceRows]:
-    from tfx_bsl.coders import example_coder
+    from tfx_bsl.coders import sequence_example_coder
 
     try:
         fields = unknown_fields.UnknownFieldSet(empty_pb2.Empty.FromString(records[0]))
-        if any(field.field_number != 1 for field in fields):  # The decoder would skip them.
-            raise Error(
-                f"{path}, row {first}: this is a tf.SequenceExample or some other message. "
-                "Only tf.Examples can be read."
-            )
-        batch = example_coder.ExamplesToRecordBatchDecoder().DecodeBatch(records)
+        if any(field.field_number not in (_CONTEXT_FIELD, _LISTS_FIELD) for field in fields):
+            # The decoder would skip those fields.
+            raise Error(f"{path} holds other messages than tf.Examples or tf.SequenceExamples.")
+        # An Example is a SequenceExample with no feature lists.
+        decoder = sequence_example_coder.SequenceExamplesToRecordBatchDecoder(_LISTS)
+        batch = decoder.DecodeBatch(records)
     except (RuntimeError, message.DecodeError):
         # A record is bad, or two disagree on a feature's type: halve until neither is so.
         if middle := len(records) // 2:
@@ -112,6 +154,7 @@ def _decode(records: list[bytes], path: str, first: int) -> Iterator[SourceRows]
             yield from _decode(records[middle:], path, first + middle)
         else:
             bad = RejectedRow(path, first, None, "is not a tf.Example", as_json(records[0]))
-            yield SourceRows([], path, first.__add__, [bad])
+            yield SourceRows([], path, numbered_from(first), [bad])
     else:
-        yield SourceRows(batch if batch.num_columns else [{}] * len(records), path, first.__add__)
+        rows = batch if batch.num_columns else [{}] * len(records)
+        yield SourceRows(rows, path, numbered_from(first))
