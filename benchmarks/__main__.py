@@ -4,9 +4,9 @@ import argparse
 import pathlib
 import tempfile
 
-from benchmarks import interfaces, race, shapes, timing
+from benchmarks import interfaces, race, scale, shapes, timing
 
-SECTIONS = (*race.WORKLOADS, "shapes", "interfaces", "functions", "analyzers")
+SECTIONS = (*race.WORKLOADS, *scale.WORKLOADS, "shapes", "interfaces", "functions", "analyzers")
 MODES = ("one worker", "threads", "processes")
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
@@ -21,7 +21,7 @@ parser.add_argument(
     help="default: all but processes, which makes Beam listen on every network interface",
 )
 options = parser.parse_args()
-sections = options.sections or SECTIONS
+sections = options.sections or [name for name in SECTIONS if name != "spark"]
 if unknown := set(sections) - set(SECTIONS):
     parser.error(f"no such section: {', '.join(unknown)}")
 
@@ -30,6 +30,8 @@ with tempfile.TemporaryDirectory(prefix="tft_sparse-benchmark-") as scratch:
     if workloads := [name for name in sections if name in race.WORKLOADS]:
         modes = options.stock_mode or MODES[:2]
         race.main(folder, workloads, modes, options.rounds, options.fraction)
+    if workloads := [name for name in sections if name in scale.WORKLOADS]:
+        scale.main(folder, workloads, options.rounds, options.fraction)
     if "shapes" in sections:
         shapes.main(folder, options.shape, options.rounds)
     for name in ("functions", "analyzers"):

@@ -1,5 +1,7 @@
 """The workloads' preprocessing functions, written with tft_sparse."""
 
+import tensorflow as tf
+
 import tft_sparse as tfs
 
 
@@ -28,3 +30,17 @@ def items(inputs: dict) -> dict:
 
 def z_scores(inputs: dict) -> dict:
     return {name: tfs.scale_to_z_score(x) for name, x in inputs.items()}
+
+
+def padded(inputs: dict) -> dict:
+    ids = items(inputs)["items"]
+    return {"items": tfs.pad(ids, tfs.max_length(ids))}
+
+
+def dense_on_the_way(inputs: dict) -> dict:
+    ids = items(inputs)["items"]
+    return {"top": tfs.reduce_max(tfs.to_dense(ids, tfs.max_length(ids)))}
+
+
+def text_length(inputs: dict) -> dict:
+    return {"bytes": tfs.map_values(tf.strings.length, inputs["items"])}

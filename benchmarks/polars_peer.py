@@ -62,18 +62,27 @@ def clicks(source: str) -> pl.LazyFrame:
     )
 
 
+def events(source: str) -> pl.LazyFrame:
+    log = pl.scan_parquet(source)
+    items = vocabulary(log.select("item"), "item").collect(engine="streaming")
+    item = pl.col("item").cast(pl.Enum(items["item"])).to_physical() + 2
+    sessions = log.with_columns(item).group_by("user").agg(pl.col("item").sort_by("ts"))
+    latest = pl.col("item").list.tail(WIDTH + 1).cast(pl.List(pl.Int64))
+    return sessions.select(items=latest.list.head(latest.list.len() - 1), label=latest.list.last())
+
+
 def masked(contents: list[bytes]) -> np.ndarray:
     crcs = np.fromiter(map(google_crc32c.value, contents), np.uint32, len(contents))
     return (crcs >> 15 | crcs << 17) + np.uint32(0xA282EAD8)
 
 
-def write(rows: pl.DataFrame, path: str, dense: str) -> None:
+def write(rows: pl.DataFrame, path: str) -> None:
     columns = {}
     for column in rows.rechunk():
         array = column.to_arrow(compat_level=pl.CompatLevel.oldest())
         if not pa.types.is_large_list(array.type):
             array = pa.LargeListArray.from_arrays(np.arange(len(array) + 1), array)
-        columns[column.name] = padded(array) if column.name == dense else array
+        columns[column.name] = padded(array) if column.name == "items" else array
     records = example_coder.RecordBatchToExamplesEncoder().encode(pa.record_batch(columns))
     lengths = np.fromiter(map(len, records), "<u8", len(records))
     distinct, places = np.unique(lengths, return_inverse=True)
@@ -87,12 +96,12 @@ def write(rows: pl.DataFrame, path: str, dense: str) -> None:
 
 
 def main(workload: str, source: str, output: str) -> None:
-    rows, dense = {"clicks": (clicks, "items")}[workload]
+    rows = {"clicks": clicks, "events": events}[workload]
     os.makedirs(f"{output}/data")
     running: collections.deque[concurrent.futures.Future] = collections.deque()
     with concurrent.futures.ThreadPoolExecutor(THREADS) as pool:
         for number, batch in enumerate(rows(source).collect_batches(chunk_size=BATCH_ROWS)):
-            running.append(pool.submit(write, batch, f"{output}/data/part-{number:05}", dense))
+            running.append(pool.submit(write, batch, f"{output}/data/part-{number:05}"))
             if len(running) > 2 * THREADS:
                 running.popleft().result()
         for each in running:

@@ -34,27 +34,20 @@ def main(
     fraction: float,
 ) -> None:
     """The first round tries stock TFT in each mode, and later rounds in the fastest."""
-    timing.table("Workload", "Stock", "Its modes", "Ours", "Ratio")
+    timing.table("Workload", "Stock", "Ours", "Ratio", "Each round", "Stock's mode")
     ours_output, stock_output = folder / "ours", folder / "stock"
     for workload in workloads:
         with _source(workload, folder, fraction) as source:
-            ours, stock = [], {mode: [] for mode in modes}
+            ours, stock = ({mode: [] for mode in modes} for _ in range(2))
             racing = list(modes)
             for _ in range(rounds):
                 for mode in racing:
                     function = "wide" if workload == "wide" else "clicks"
-                    ours.append(timing.job(source, ours_output, function))
+                    ours[mode].append(timing.job(source, ours_output, function))
                     shutil.rmtree(stock_output, ignore_errors=True)
                     arguments = (workload, source, stock_output, mode)
                     stock[mode].append(timing.python("-m", "benchmarks.stock", *arguments))
                 racing = [min(racing, key=lambda mode: stock[mode][0].seconds)]
             timing.python("-m", "benchmarks.agreement", ours_output, stock_output)
-        medians = {mode: timing.median(runs) for mode, runs in stock.items()}
-        best, own = min(medians.values(), key=lambda run: run.seconds), timing.median(ours)
-        timing.row(
-            workload,
-            f"{best.seconds:.1f} s, {best.gigabytes:.1f} GB",
-            ", ".join(f"{mode} {run.seconds:.0f} s" for mode, run in medians.items()),
-            f"{own.seconds:.1f} s, {own.gigabytes:.1f} GB",
-            f"**{best.seconds / own.seconds:.1f}x**",
-        )
+        (mode,) = racing
+        timing.versus(workload, stock[mode], ours[mode], mode)

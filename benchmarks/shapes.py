@@ -52,8 +52,8 @@ def _flat(rows: int) -> pa.Table:
     return pa.table({"items": items, "price": table["price"], "label": table["label"]})
 
 
-def _numbers(columns: int) -> pa.Table:
-    values = np.random.default_rng(1).random((columns, 20_000), np.float32)
+def _numbers(columns: int, rows: int = 20_000) -> pa.Table:
+    values = np.random.default_rng(1).random((columns, rows), np.float32)
     return pa.table({f"f{index:04}": column for index, column in enumerate(values)})
 
 
@@ -89,6 +89,10 @@ def _tfrecords(folder: pathlib.Path) -> None:
     shutil.rmtree(folder / "in"), shutil.rmtree(folder / "out")
 
 
+def _large_rows_behind_nulls(folder: pathlib.Path) -> None:
+    pq.write_table(pa.table({"items": [None] * 1000 + ["x" * 10**6] * 3000}), folder / "a.parquet")
+
+
 def _clicks(rows: int, file_count: int = 1) -> Writer:
     return _parquet(lambda: data.clicks(rows), file_count)
 
@@ -115,6 +119,14 @@ SHAPES: dict[str, tuple[Writer, str | None, *tuple[str, ...]]] = {
         _lists(lambda: (np.arange(50_000) == 7) * 10**6, _zipf()),
         "items",
     ),
+    **{
+        f"one row of 10,000 among 16,000 short ones, {function}": (
+            _lists(lambda: np.where(np.arange(16_001) == 9000, 10_000, 2), _zipf()),
+            function,
+        )
+        for function in ("padded", "dense_on_the_way")
+    },
+    "3,000 rows of 1 MB behind 1,000 NULL rows": (_large_rows_behind_nulls, "text_length"),
     "2M rows, 99% empty": (_lists(lambda: np.arange(2 * 10**6) % 100 == 0, _zipf()), "items"),
     "4M int tokens": (
         _lists(lambda: np.full(200_000, 20), lambda n: _zipf("")(n).cast(pa.int64())),
@@ -124,6 +136,8 @@ SHAPES: dict[str, tuple[Writer, str | None, *tuple[str, ...]]] = {
     "20M distinct tokens": (_lists(lambda: np.full(10**6, 20), _distinct), "items"),
     "wide, as 100 separate calls": (_parquet(lambda: data.wide(100_000), 4), "wide_apart"),
     "1,000 columns of 20k rows, as they are": (_parquet(lambda: _numbers(1000)), None),
+    "1,000 columns of 200 rows": (_parquet(lambda: _numbers(1000, 200)), None),
+    "10,000 columns of 200 rows": (_parquet(lambda: _numbers(10_000, 200)), None),
     "100 columns of 20k rows, each a z-score": (_parquet(lambda: _numbers(100)), "z_scores"),
 }
 

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 ROOT = pathlib.Path(__file__).parents[1]
 
@@ -70,3 +70,11 @@ def table(*headings: str) -> None:
 
 def row(*cells: object) -> None:
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def versus(name: str, peers: Sequence[Run], ours: Sequence[Run], *more: object) -> None:
+    """A row with each side's median, their ratio, and the ratio of each round."""
+    peer, own = median(peers), median(ours)
+    each = ", ".join(f"{a.seconds / b.seconds:.2f}" for a, b in zip(peers, ours, strict=True))
+    sides = (f"{run.seconds:.1f} s, {run.gigabytes:.1f} GB" for run in (peer, own))
+    row(name, *sides, f"**{peer.seconds / own.seconds:.2f}x**", each, *more)
