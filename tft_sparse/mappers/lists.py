@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tft_sparse.errors import Error
 from tft_sparse.mappers import moves
-from tft_sparse.rows import ids, precision, rows
+from tft_sparse.rows import fillers, ids, precision, rows
 from tft_sparse.rows.checks import public
 from tft_sparse.rows.pairing import one_per_row, parallel, same_batch
 from tft_sparse.rows.partitions import Partition, places_of
@@ -94,6 +94,6 @@ def _common_type(named: dict[str, Rows], float_type: tf.DType) -> dict[str, tf.T
     for name, each in values.items():
         if each.dtype == tf.int64:
             fix = f"Join `{name}` with ints only, or scale it first."
-            values[name] = rows.exact_floats(each, float_type, fix)
+            values[name] = fillers.exact_floats(each, float_type, fix)
     dtype = tf.float64 if tf.float64 in dtypes else tf.float32
     return {name: tf.cast(each, dtype) for name, each in values.items()}

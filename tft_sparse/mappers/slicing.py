@@ -76,7 +76,5 @@ def _places(lists: Rows, bound: Rows | Scalar, argument: str, if_missing: tf.Ten
     partition = lists.partition
     from_end = tf.maximum(partition.ends + tf.minimum(positions, 0), partition.starts)
     from_start = partition.starts + tf.minimum(positions, partition.lengths)
-    if isinstance(bound, int):
-        return from_end if bound < 0 else from_start
     places = tf.where(positions < 0, from_end, from_start)
     return places if present is None else tf.where(present, places, if_missing)

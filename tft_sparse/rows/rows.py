@@ -10,8 +10,8 @@ from typing import Any, TypeAlias
 import tensorflow as tf
 
 from tft_sparse.errors import Error
-from tft_sparse.rows import ids, partitions, positional, precision, scalars, stock_ids
-from tft_sparse.rows.checks import after_check, fail_if
+from tft_sparse.rows import fillers, ids, partitions, positional, precision, stock_ids
+from tft_sparse.rows.checks import after_check
 from tft_sparse.rows.ids import IdRange
 from tft_sparse.rows.partitions import Partition, places_of
 
@@ -118,18 +118,9 @@ class Rows:
                 f"cannot also stand for nothing. Pass `{argument}`, such as {argument}=-1, or "
                 "make the ids with tfs functions, which keep 0 for padding."
             )
-        values = precision.standard(self.values)
-        filler = scalars.filler(value, values.dtype, argument, self.float_type)
-        if values.dtype == tf.int64 and filler.dtype.is_floating:
-            if not may_become_floats:
-                raise Error(
-                    f"`{argument}` is {value!r}, but `x` holds ints. Pass an int, or make `x` "
-                    "float with tfs.multiply(x, 1.0)."
-                )
-            fix = f"Pass an int as `{argument}`, such as tf.cast(tf.round({argument}), tf.int64)."
-            values = exact_floats(values, self.float_type, fix)
-        if values.dtype != filler.dtype:
-            values = tf.cast(precision.unrounded(values), filler.dtype)
+        values, filler = fillers.beside(
+            self.values, value, argument, self.float_type, may_become_floats
+        )
         return self.with_values(values, ids.widened(self.id_range, filler)), filler
 
     def result(self, values: tf.Tensor) -> tf.Tensor:
@@ -265,18 +256,6 @@ def numbers(values: tf.Tensor, argument: str) -> tf.Tensor:
             f"Convert it with tfs.map_values(tf.strings.to_number, {argument})."
         )
     return precision.standard(values)
-
-
-def exact_floats(values: tf.Tensor, float_type: tf.DType, fix: str) -> tf.Tensor:
-    """Ints as `float_type`, to stand among floats. One that would change is refused."""
-    floats = tf.cast(values, float_type)
-    check = fail_if(
-        tf.not_equal(tf.cast(floats, tf.int64), values),
-        f"ints among floats make the result {float_type.name}, which cannot hold {{}} exactly. "
-        + fix,
-        lambda first: [tf.gather(values, first)],
-    )
-    return after_check(check, floats)
 
 
 def widest_float_type(features: Iterable[Rows]) -> tf.DType:
