@@ -68,6 +68,11 @@ def test_a_chain_of_mappers_checks_alignment_once():
     assert [op.type for op in graph.graph.get_operations()].count("MapDefun") == 1
 
 
+def test_a_feature_and_what_was_mapped_from_it_need_no_pairing():
+    graph = trace(lambda x: tfs.add(tfs.multiply(x, 2), x), sparse([[0.5]]))
+    assert [op.type for op in graph.graph.get_operations()].count("MapDefun") == 1
+
+
 def test_a_check_runs_only_for_the_outputs_that_need_it():
     x, dummy = sparse([[1, 2]]), sparse([[0, 0, 0]])
     asked = traced(lambda x, y: {"ratio": tfs.divide(x, y), "n": tfs.lengths(x)}["n"])

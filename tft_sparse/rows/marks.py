@@ -18,7 +18,7 @@ class Marks:
     """On values: their `ids.IdRange`."""
     unrounded: tf.Tensor | None = None
     """On float32 values: the float64 ones that they were rounded from. See `precision`."""
-    partition: Any = None
+    partitions: dict[tf.Graph, Any] = dataclasses.field(default_factory=dict)
     """On row splits, or on indices known to be left-aligned: the rows. See `partitions`."""
     trusted_shape: tf.Tensor | None = None
     """On indices that a reader made: the dense shape with which they need no alignment check."""

@@ -1,6 +1,7 @@
 """Which row each value of a batch belongs to, in whichever form an operation needs."""
 
 import functools
+from typing import Any
 
 import tensorflow as tf
 
@@ -141,24 +142,26 @@ def range_lists(
 def remember(tensor: tf.SparseTensor, partition: Partition) -> None:
     """Notes that `tensor` is left-aligned, so that later calls in this graph skip the check."""
     if tf.is_symbolic_tensor(tensor.indices):
-        graph = tf.compat.v1.get_default_graph()
-        marks.of(tensor.indices).partition = graph, tensor.dense_shape, partition
+        _known(tensor.indices)[tensor.dense_shape.ref()] = partition
 
 
 def remembered(tensor: tf.SparseTensor) -> Partition | None:
-    graph, dense_shape, partition = marks.of(tensor.indices).partition or (None, None, None)
-    same = graph is tf.compat.v1.get_default_graph() and dense_shape is tensor.dense_shape
-    return partition if same else None
+    if not tf.is_symbolic_tensor(tensor.indices):
+        return None
+    return _known(tensor.indices).get(tensor.dense_shape.ref())
+
+
+def _known(tensor: tf.Tensor) -> dict[Any, Partition]:
+    """The partitions made from `tensor` in this graph, by the dense shape that goes with it."""
+    return marks.of(tensor).partitions.setdefault(tf.compat.v1.get_default_graph(), {})
 
 
 def of_splits(splits: tf.Tensor) -> Partition:
     """The partition of a ragged tensor: the same object for tensors that share their splits."""
-    graph, partition = marks.of(splits).partition or (None, None)
-    if partition is None or graph is not tf.compat.v1.get_default_graph():
-        partition = Partition(splits=tf.cast(splits, tf.int64))
-        if tf.is_symbolic_tensor(splits):
-            marks.of(splits).partition = tf.compat.v1.get_default_graph(), partition
-    return partition
+    partition = Partition(splits=tf.cast(splits, tf.int64))
+    return (
+        _known(splits).setdefault(None, partition) if tf.is_symbolic_tensor(splits) else partition
+    )
 
 
 def trust(tensor: tf.SparseTensor) -> None:
