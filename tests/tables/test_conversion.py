@@ -28,7 +28,8 @@ from tft_sparse.errors import Error
 from tft_sparse.schema.arrow_types import columns_of
 from tft_sparse.schema.features import Feature
 from tft_sparse.tables import spellings
-from tft_sparse.tables.conversion import Converter, SourceRows
+from tft_sparse.tables.batches import SourceRows
+from tft_sparse.tables.conversion import Converter
 from tft_sparse.tables.values import Rules
 
 

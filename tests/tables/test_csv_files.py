@@ -1,7 +1,10 @@
+import csv
+
 import pytest
 
 from tests.tables.reading import lists, opened, read, rejected, write, write_schema
 from tft_sparse.errors import Error
+from tft_sparse.tables.formats import lines
 
 CLEAN = 'id,name,price\n1,"Smith, Zoë",0.5\n2,,1250\n3,Li,\n'
 EXPECTED = {
@@ -152,3 +155,71 @@ def test_schema(tmp_path):
         read(path, schema=write_schema(tmp_path, zip="INT64", days="DATE"))
     with pytest.raises(Error, match="--list-separator"):
         read(path, schema=write_schema(tmp_path, other="REPEATED STRING"))
+
+
+@pytest.mark.parametrize("options", [{}, {"header_line": 1}, {"column_names": "genres"}])
+def test_one_column_whose_values_have_bars(options, tmp_path):
+    path = write(tmp_path / "t.csv", "genres\nAction|Comedy\nDrama|War\nNoir|Epic\n")
+    expected = [[b"Action|Comedy"], [b"Drama|War"], [b"Noir|Epic"]]
+    assert read(path, **options) == {"genres": expected}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "fine film\tgood\ndull plot\tbad\n",
+        "u1,red\nu2,blue\nu17,green\n",
+        "ann,NA\nbob,4\n",
+        "ann,true\nbob,false\n",
+        "1::F::25\n2::M::35\n",
+        "text\nyes, please\nno, thanks\n",
+    ],
+)
+def test_a_row_is_not_taken_for_the_header(text, tmp_path):
+    with pytest.raises(Error, match=r"may not be a header.*--column-names"):
+        read(write(tmp_path / "t.csv", text))
+
+
+def test_a_separator_of_several_characters(tmp_path):
+    path = write(tmp_path / "t.dat", '1::a: b::\n2::"c::d"::5\n3::e\n')
+    table = opened(path, separator="::", column_names="n,s,m", max_bad_rows=1)
+    assert lists(table) == {"n": [[1], [2]], "s": [[b"a: b"], [b"c::d"]], "m": [[], [5]]}
+    assert rejected(table) == [(3, None)]
+
+
+def test_a_decimal_comma_in_every_row(tmp_path):
+    path = write(tmp_path / "t.csv", "id;price;tags\n1;19,5;a|b\n2;0,25;c\n")
+    assert read(path) == {"id": [[1], [2]], "price": [[19.5], [0.25]], "tags": [[b"a|b"], [b"c"]]}
+
+
+def test_a_row_of_nulls(tmp_path):
+    assert read(write(tmp_path / "t.csv", "a,b\n1,2\n,\n3,4\n"))["a"] == [[1], [], [3]]
+    for text, kept in (("a,b\n1,2\n,\n", [[1], []]), ("a\n\n1\n", [[], [1]])):
+        path = write(tmp_path / "t.csv", text)
+        with pytest.raises(Error, match=r"line \d has no values.*--empty-rows"):
+            read(path)
+        assert read(path, empty_rows="keep")["a"] == kept
+        assert read(path, empty_rows="skip")["a"] == [[1]]
+
+
+def test_a_file_is_not_divided_within_a_cell(tmp_path, small_parts, monkeypatch):
+    monkeypatch.setattr(lines, "SAMPLE_BYTES", 100)
+    schema, plain = write_schema(tmp_path, text="STRING"), "n,text\n" + "1,a\n" * 500
+
+    def texts(count):
+        path = write(tmp_path / "t.csv", plain + '2,"' + "3,b\n" * count + '"\n' + "1,a\n" * 500)
+        assert lists(opened(path), workers=2)["text"][500] == [b"3,b\n" * count]
+        return lists(opened(path, schema=schema), workers=2)["text"]
+
+    assert texts(100)[500:502] == [[b"3,b\n" * 100], [b"a"]]
+    with pytest.raises(Error, match="divided within it"):
+        texts(5000)
+
+
+def test_the_csv_modules_limit_is_left_alone(tmp_path):
+    before = csv.field_size_limit(1000)
+    try:
+        assert read(write(tmp_path / "t.csv", f"n,text\n1,{'x' * 5000}\n"))["n"] == [[1]]
+        assert csv.field_size_limit() == 1000
+    finally:
+        csv.field_size_limit(before)

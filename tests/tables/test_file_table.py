@@ -8,9 +8,12 @@ import struct
 
 import fastavro
 import pyarrow as pa
+import pyarrow.feather
+import pyarrow.orc
 import pyarrow.parquet as pq
 import pytest
 
+from tests.output.object_store import counting
 from tests.tables.reading import (
     chunks,
     lists,
@@ -25,6 +28,7 @@ from tests.tables.reading import (
 from tft_sparse import tables
 from tft_sparse.errors import Error
 from tft_sparse.schema import limits
+from tft_sparse.storage import files
 
 ROWS = [{"n": n, "text": f"row {n}"} for n in range(500)]
 EXPECTED = {"n": [[n] for n in range(500)], "text": [[b"row %d" % n] for n in range(500)]}
@@ -36,6 +40,14 @@ def parquet(path, rows):
 
 def parquet_in_many_groups(path, rows):
     write_parquet(path, pa.Table.from_pylist(rows), row_group_size=20)
+
+
+def arrow(path, rows):
+    pyarrow.feather.write_feather(pa.Table.from_pylist(rows), path, chunksize=20)
+
+
+def orc(path, rows):
+    pyarrow.orc.write_table(pa.Table.from_pylist(rows), path, stripe_size=100, batch_size=20)
 
 
 def json_array(path, rows):
@@ -66,7 +78,7 @@ def frame(record):
 def examples(rows):
     from tfx_bsl.coders import example_coder
 
-    types = {int: pa.int64(), float: pa.float32(), str: pa.binary()}
+    types = {int: pa.int64(), float: pa.float32(), str: pa.binary(), bytes: pa.binary()}
     schema = pa.schema({key: pa.list_(types[type(value)]) for key, value in rows[0].items()})
     listed = [{key: [value] for key, value in row.items()} for row in rows]
     batch = pa.RecordBatch.from_pylist(listed, schema)
@@ -80,6 +92,8 @@ def tfrecord(path, rows):
 FORMATS = [
     (parquet, "parquet"),
     (parquet_in_many_groups, "parquet"),
+    (arrow, "feather"),
+    (orc, "orc"),
     (write_jsonl, "jsonl"),
     (json_array, "json"),
     (csv, "csv"),
@@ -119,7 +133,7 @@ def test_bad_rows_have_their_number_in_the_file(writer, extension, tmp_path, sma
         read(path, schema=schema, max_bad_rows=1)
 
 
-@pytest.mark.parametrize(("writer", "extension"), FORMATS[2:])
+@pytest.mark.parametrize(("writer", "extension"), FORMATS[4:])
 def test_gzip_is_read_and_refused_when_cut(writer, extension, tmp_path, small_parts):
     writer(plain := tmp_path / "plain", ROWS)
     packed = gzip.compress(plain.read_bytes())
@@ -213,8 +227,8 @@ def test_a_file_that_changes_is_noticed(change, tmp_path):
         ("t.jsonl", {"columns": "Text"}, "Did you mean 'text'"),
         ("t.parquet", {"columns": "txt"}, "Did you mean 'text'"),
         ("t.jsonl", {"fill": {"n": "x"}}, "--fill n: 'x' is not INT64"),
-        ("t.jsonl", {"where": "n > 1"}, "BigQuery"),
-        ("t.jsonl", {"query": "SELECT 1"}, "--query does not apply"),
+        ("t.jsonl", {"billing_project": "p"}, "--billing-project does not apply"),
+        ("t.jsonl", {"allow_absent": "n"}, "is for --transform"),
         ("t.parquet", {"separator": ";"}, "--separator does not apply"),
         ("t.jsonl", {"format": "parquet"}, "Cannot read .*t.jsonl as Parquet"),
         ("t.jsonl", {"schema": "absent.json"}, "Cannot read the schema"),
@@ -265,47 +279,26 @@ def test_avro_maps_unions_and_enums(tmp_path):
     }
 
 
-def test_any_beam_file_system(tmp_path, small_parts):
-    from apache_beam.io import filesystem, localfilesystem
+@pytest.mark.parametrize(("writer", "extension"), FORMATS[1:])
+def test_an_object_store(writer, extension, tmp_path, small_parts):
+    writer(path := tmp_path / "t", ROWS)
+    with counting():
+        for name in ("t", "a/t", "a/b/t", "_temporary/t"):
+            files.copy(str(path), f"objects://bucket/in/{name}.{extension}")
+        for tail, count in {"": 3, "/": 3, "/*": 3, "/**/t.*": 3, f"/t.{extension}": 1}.items():
+            found = lists(opened(f"objects://bucket/in{tail}"), workers=2)
+            assert found == {name: rows * count for name, rows in EXPECTED.items()}
+        assert len(opened("objects://bucket").files) == 3
+        with pytest.raises(Error, match="does not exist"):
+            opened("objects://bucket/absent")
 
-    class Elsewhere(localfilesystem.LocalFileSystem):
-        """The scratch folder under a scheme of its own."""
 
-        @classmethod
-        def scheme(cls):
-            return "tablestest"
-
-        def _local(self, path):
-            return path.replace("tablestest://bucket", str(tmp_path))
-
-        def _list(self, prefix):
-            for path in sorted(tmp_path.rglob("*.*")):
-                name = str(path).replace(str(tmp_path), "tablestest://bucket")
-                if name.startswith(prefix):
-                    yield filesystem.FileMetadata(name, path.stat().st_size, path.stat().st_mtime)
-
-        def _url_dirname(self, url):
-            return filesystem.FileSystem._url_dirname(self, url)
-
-        def has_dirs(self):
-            return False
-
-        def exists(self, path):
-            return os.path.isfile(self._local(path))
-
-        def metadata(self, path):
-            return next(self._list(path))
-
-        def open(self, path, *arguments, **keywords):
-            return open(self._local(path), "rb")
-
-    for writer, extension in FORMATS[1:]:
-        (tmp_path / extension).mkdir()
-        writer(tmp_path / extension / f"t.{extension}", ROWS)
-        for tail in ("", "/", "/*", f"/t.{extension}"):
-            assert lists(opened(f"tablestest://bucket/{extension}{tail}"), workers=2) == EXPECTED
-    with pytest.raises(Error, match="does not exist"):
-        opened("tablestest://bucket/absent")
+def test_a_tfrecord_file_inside_a_record_is_not_read_as_rows(tmp_path, small_parts):
+    inner = b"".join(map(frame, examples(ROWS)))
+    path = write(tmp_path / "t.tfrecord", b"".join(map(frame, examples([{"text": inner}]))))
+    assert read(path) == {"text": [[inner]]}
+    with pytest.raises(Error, match="records inside its records"):
+        lists(opened(path), workers=2)
 
 
 def test_row_groups_outside_a_part_are_not_read(tmp_path, small_parts, monkeypatch):
@@ -321,9 +314,18 @@ def test_row_groups_outside_a_part_are_not_read(tmp_path, small_parts, monkeypat
     assert asked == [(group, "n") for group in range(25)]
 
 
-def test_repeated_long_texts_are_not_decoded_all_at_once(tmp_path, monkeypatch):
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize("form", ["dictionary", "plain", "categories"])
+def test_long_texts_behind_short_rows_are_not_decoded_all_at_once(
+    form, nested, tmp_path, monkeypatch
+):
     monkeypatch.setattr(limits, "BATCH_BYTES", 100_000)
-    table = opened(write_parquet(tmp_path / "t.parquet", {"text": ["x" * 10_000] * 1000}))
+    texts = pa.array([None] * 20_000 + ["a", "z"] + ["x" * 10_000] * 1000)
+    texts = texts.dictionary_encode() if form == "categories" else texts
+    texts = pa.ListArray.from_arrays(range(len(texts) + 1), texts) if nested else texts
+    pages = {"use_dictionary": form != "plain", "write_batch_size": 8, "data_page_size": 1 << 16}
+    path = write_parquet(tmp_path / "t.parquet", {"x": texts}, **pages)
+    table = opened(pa.table({"x": texts}) if form == "categories" else path)
     before = pa.total_allocated_bytes()
-    (part,) = table.plan(["text"], 1)
-    assert max(pa.total_allocated_bytes() for _ in table.read(part, ["text"])) - before < 10**6
+    (part,) = table.plan(["x"], 1)
+    assert max(pa.total_allocated_bytes() for _ in table.read(part, ["x"])) - before < 3 * 10**6

@@ -61,7 +61,7 @@ class MemoryTable(Table):
         self._rows: pa.Table | Rows = to_arrow(rows) if is_frame(rows) else _dicts(rows)
         self.rows = len(self._rows)
         are_dicts, is_declared = isinstance(self._rows, list), declared is not None
-        if are_dicts:
+        if isinstance(self._rows, list):
             type_counts = TypeCounts()
             type_counts.add(self._rows)
             found = list(type_counts.columns())

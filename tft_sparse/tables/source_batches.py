@@ -27,7 +27,8 @@ _Branch = tuple[Path, list[np.ndarray], pa.Array]
 
 
 def schema_of(converter: Converter) -> pa.Schema:
-    return typed_block(converter, SourceRows([], "", numbered_from(1))).rows.schema
+    empty: pa.RecordBatch = typed_block(converter, SourceRows([], "", numbered_from(1))).rows
+    return empty.schema
 
 
 def typed_block(converter: Converter, block: SourceRows) -> SourceRows:

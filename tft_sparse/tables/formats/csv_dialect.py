@@ -81,7 +81,8 @@ class Dialect:
 
         The csv module would do, but for a limit on cells that only a global setting lifts.
         """
-        line, first, cells = 0, 0, []
+        line = first = 0
+        cells: list[str] = []
         for found in self._cell_pattern.finditer(text):
             quoted, plain, end = found.groups()
             if not (found[0] or cells):

@@ -51,7 +51,9 @@ class FormatReader(Reader):
         self._layouts: dict[str, Layout | None] = {}
         self._indivisible: set[str] = set()
         self._semicolons = False
-        cells = collections.defaultdict(lambda: csv_types.Cells(self.options.list_separator))
+        cells: dict[str, csv_types.Cells] = collections.defaultdict(
+            lambda: csv_types.Cells(self.options.list_separator)
+        )
         for batch in _joined(self._survey_batches(entries)):
             for name, texts in zip(batch.schema.names, batch.columns, strict=True):
                 if self._needs_evidence(name):
