@@ -42,7 +42,10 @@ def from_rows(rows, **options):
     [
         (pa.array(["a", None, ""]).dictionary_encode(), [[b"a"], [], [b""]]),
         (pa.array([[1, 2], [3, 4]], pa.list_(pa.int8(), 2)), [[1, 2], [3, 4]]),
-        (pa.array([[0.5, None], None], pa.large_list(pa.float16())), [[0.5, "nan"], []]),
+        (
+            pa.array([[np.float16(0.5), None], None], pa.large_list(pa.float16())),
+            [[0.5, "nan"], []],
+        ),
         (pa.array([["a", None]], pa.list_(pa.string_view())), [[b"a", b""]]),
         (pa.array([[1], None, [2]], pa.list_view(pa.int64())), [[1], [], [2]]),
         (pa.array([2**63 - 1, 0], pa.uint64()), [[2**63 - 1], [0]]),
