@@ -69,10 +69,6 @@ def match(pattern: str, skip: Callable[[str], bool] = lambda _: False) -> list[E
     return _sorted(entry for entry in found if glob.covers(entry.path))
 
 
-def matches(pattern: str) -> list[str]:
-    return [entry.path for entry in match(pattern)]
-
-
 def fixed_folder(pattern: str) -> str:
     """The folder in which a glob's first wildcard stands."""
     return Pattern(pattern).folder
