@@ -10,9 +10,12 @@ import unittest
 from unittest import mock
 
 import apache_beam as beam
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import tensorflow as tf
 import tensorflow_transform as tft
+from tensorflow_metadata.proto.v0 import schema_pb2
 from tensorflow_transform.beam import (
     annotators_test,
     bucketize_integration_test,
@@ -28,6 +31,18 @@ import tft_sparse as tfs
 pytestmark = pytest.mark.stock
 
 REAL_PIPELINE = beam.Pipeline.__init__
+DIFFERENCES = {
+    "testEmptySchema": "it is refused in our own words",
+    "test_preprocessing_fn_returns_wrong_type": "it is refused in our own words",
+    "test_non_deterministic_preprocessing_fn_without_name": "TFT refuses it, and we get it right",
+    "testRawFeedDictInput": "it needs batches of one row, and makes several rows of each",
+}
+
+
+@pytest.fixture(autouse=True)
+def known_differences(request):
+    if reason := DIFFERENCES.get(request.node.name):
+        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
 
 
 def write_examples(path, rows, schema):
@@ -36,6 +51,20 @@ def write_examples(path, rows, schema):
         for row in rows:
             writer.write(coder.encode(row))
     return path
+
+
+def schema_of(config):
+    """The schema.pbtxt that says what a TensorAdapterConfig does."""
+    schema = schema_pb2.Schema()
+    for field in config.arrow_schema:
+        feature, values = schema.feature.add(name=field.name), field.type
+        while pa.types.is_large_list(values):
+            feature.value_counts.value_count.add()
+            values = values.value_type
+        feature.type = schema_pb2.INT if pa.types.is_integer(values) else schema_pb2.FLOAT
+    for name, tensor in config.tensor_representations.items():
+        schema.tensor_representation_group[""].tensor_representation[name].CopyFrom(tensor)
+    return schema
 
 
 def read_examples(output, manifest):
@@ -51,6 +80,10 @@ def read_examples(output, manifest):
 
 
 class ThroughOurJob:
+    def __reduce__(self):
+        """Many of the functions hold their test case, and so pytest's open files."""
+        return type(self).__bases__[1], (self._testMethodName,)
+
     def setUp(self):
         super().setUp()
         skip = unittest.SkipTest("it builds its own Beam pipeline")
@@ -66,17 +99,19 @@ class ThroughOurJob:
         expected_vocab_file_contents=None,
         test_data=None,
         temp_dir=None,
-        force_tf_compat_v1=False,
         **_,
     ):
-        if force_tf_compat_v1:
-            self.skipTest("it needs TFT's TensorFlow 1 mode")
         if isinstance(input_data, beam.PTransform):
             self.skipTest("its input is a step of its own Beam pipeline")
         folder = pathlib.Path(self.enter_context(tempfile.TemporaryDirectory()))
-        output, schema = pathlib.Path(temp_dir or folder / "output"), input_metadata.schema
+        output = pathlib.Path(temp_dir or folder / "output")
+        if isinstance(input_metadata, tft.DatasetMetadata):
+            schema = input_metadata.schema
+            source = write_examples(folder / "fit.tfrecord", input_data, schema)
+        else:
+            schema, source = schema_of(input_metadata), folder / "fit.parquet"
+            pq.write_table(pa.Table.from_batches(input_data), source)
         (folder / "schema.pbtxt").write_text(str(schema))
-        source = write_examples(folder / "fit.tfrecord", input_data, schema)
         with mock.patch.object(beam.Pipeline, "__init__", REAL_PIPELINE):
             options = {"schema": folder / "schema.pbtxt", "allow_empty": True}
             manifest = tfs.run(source, output, preprocessing_fn, **options)

@@ -3,8 +3,10 @@
 import importlib
 import pickle
 import sys
+import threading
 
 import pytest
+from absl import flags
 
 import tft_sparse as tfs
 from tests.job.jobs import rows_of, run
@@ -93,3 +95,15 @@ def test_custom_config(tmp_path):
     assert user_function.with_config(dict, None) is dict
     with pytest.raises(tfs.Error, match="does not take it"):
         user_function.with_config(lambda inputs: inputs, {})
+
+
+def test_a_function_may_hold_locks_and_absl_flags():
+    values, lock = flags.FlagValues(), threading.Lock()
+    flags.DEFINE_integer("width", 1, "", values)
+    values(["program", "--width=3"])
+
+    def function(_):
+        with lock:
+            return values.width
+
+    assert pickle.loads(user_function.pack(function))(None) == 3

@@ -3,8 +3,10 @@
 import functools
 import importlib
 import inspect
+import io
 import os
 import sys
+import threading
 import types
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +17,7 @@ from tft_sparse.errors import Error
 from tft_sparse.transform import user_modules
 
 DEFAULT_NAME = "preprocessing_fn"
-is_users = user_modules.is_users
+_LOCKS = {type(make()): make for make in (threading.Lock, threading.RLock)}
 
 
 def locate(spec: str) -> tuple[str, str]:
@@ -89,6 +91,18 @@ def _import(name: str) -> types.ModuleType:
         raise Error(f"--preprocessing: there is no module {name!r}. A file ends in .py.") from None
 
 
+class _Pickler(cloudpickle.Pickler):
+    """Also takes what Beam's pickler does, and so what stock functions may hold."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if make_lock := _LOCKS.get(type(value)):
+            return make_lock, ()
+        # Workers have not parsed the launcher's command line.
+        if (flags := sys.modules.get("absl.flags")) and isinstance(value, flags.FlagValues):
+            return functools.partial(types.SimpleNamespace, **value.flag_values_dict()), ()
+        return super().reducer_override(value)
+
+
 def pack(function: Callable[..., Any]) -> bytes:
     """Pickles the function along with whatever it uses of the user's own modules."""
     with user_modules.lock:
@@ -98,7 +112,8 @@ def pack(function: Callable[..., Any]) -> bytes:
         for module in own:
             cloudpickle.register_pickle_by_value(module)
         try:
-            return cloudpickle.dumps(function)
+            _Pickler(packed := io.BytesIO()).dump(function)
+            return packed.getvalue()
         except Exception as error:
             raise Error(
                 f"preprocessing_fn cannot be pickled for the workers: {error}. "
