@@ -35,6 +35,7 @@ DIFFERENCES = {
     "testEmptySchema": "it is refused in our own words",
     "test_preprocessing_fn_returns_wrong_type": "it is refused in our own words",
     "test_non_deterministic_preprocessing_fn_without_name": "TFT refuses it, and we get it right",
+    "testPyFuncs": "a saved transform cannot call Python, outside TFT's TensorFlow 1 mode",
     "testRawFeedDictInput": "it needs batches of one row, and makes several rows of each",
 }
 
@@ -103,7 +104,7 @@ class ThroughOurJob:
     ):
         if isinstance(input_data, beam.PTransform):
             self.skipTest("its input is a step of its own Beam pipeline")
-        folder = pathlib.Path(self.enter_context(tempfile.TemporaryDirectory()))
+        folder = pathlib.Path(tempfile.mkdtemp(dir=self.get_temp_dir()))
         output = pathlib.Path(temp_dir or folder / "output")
         if isinstance(input_metadata, tft.DatasetMetadata):
             schema = input_metadata.schema

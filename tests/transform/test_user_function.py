@@ -99,7 +99,7 @@ def test_custom_config(tmp_path):
 
 def test_a_function_may_hold_locks_and_absl_flags():
     values, lock = flags.FlagValues(), threading.Lock()
-    flags.DEFINE_integer("width", 1, "", values)
+    flags.DEFINE_integer("width", 1, "", flag_values=values)
     values(["program", "--width=3"])
 
     def function(_):

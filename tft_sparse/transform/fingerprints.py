@@ -7,6 +7,7 @@ Whatever cannot be read gets a random hash: it then matches nothing, rather than
 import contextlib
 import copyreg
 import hashlib
+import inspect
 import itertools
 import os
 import types
@@ -96,9 +97,13 @@ class Fingerprints:
                 cells = [_cell_content(cell) for cell in value.__closure__ or ()]
                 defaults = [value.__defaults__, value.__kwdefaults__]
                 return self.of([value.__module__, value.__code__, defaults, cells])
-            case type():  # A class made in a loop differs from its namesakes by its closures.
+            case staticmethod() | classmethod():
+                return self.of(value.__func__)
+            case type():
+                # A class made in a loop differs from its namesakes by its members. Libraries cache
+                # things in private ones.
                 members = vars(value) if "<locals>" in value.__qualname__ else {}
-                own = {n: m for n, m in members.items() if not n.startswith("__") or callable(m)}
+                own = {n: m for n, m in members.items() if n[0] != "_" or inspect.isroutine(m)}
                 return self.of([value.__name__, own])
         try:
             reduce = copyreg.dispatch_table.get(type(value))
