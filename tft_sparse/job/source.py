@@ -19,12 +19,15 @@ from tft_sparse.errors import Error
 from tft_sparse.job.splits import SourceOptions, Splits
 from tft_sparse.output.manifest import Manifest
 from tft_sparse.tables.batches import FeatureRows
+from tft_sparse.tables.display import shown_rows
 from tft_sparse.tables.steps.examples import Examples
 from tft_sparse.tables.steps.fitted import Fitted
 from tft_sparse.tables.steps.opening import Opener
 from tft_sparse.tables.steps.options import StepOptions
 from tft_sparse.tables.steps.step import SPLIT, Counts
 from tft_sparse.tables.table import Table
+
+_PREVIEW_THREADS = 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,7 +63,7 @@ class Source:
                 return table.staged(engine.for_whole_tables(), self.run)
             return table
 
-        table = ready(self.table, [*columns, *self._hashed()])
+        table = ready(self.table, [*columns, *_hashed(self.table, self.splits)])
         others = {}
         for split, other in self.others.items():
             with _naming(split):
@@ -72,7 +75,7 @@ class Source:
         planned = []
         for split in [None, *(() if first_split_only else self.others)]:
             table = self._input(split)
-            wanted = {*needed, *(() if split else self._hashed())}
+            wanted = {*needed, *(() if split else _hashed(self.table, self.splits))}
             # Even a pass that needs no values must count the rows.
             columns = [n for n in table.features if n in wanted] or table.checked[:1]
             planned += [(columns, piece, split) for piece in table.plan(columns, self.workers)]
@@ -110,7 +113,7 @@ class Source:
         """For each row of a chunk, the index of its split's name."""
         if SPLIT in batch.schema.names:
             return batch[SPLIT].flatten().to_numpy()
-        if len(batch) and (columns := self._hashed()):
+        if len(batch) and (columns := _hashed(self.table, self.splits)):
             return _hashed_places(self.splits, batch.select(columns))
         return np.zeros(len(batch), np.int64)
 
@@ -139,7 +142,19 @@ class Source:
 
     def preview(self, n: int) -> list[dict[str, Any]]:
         """The first rows, as `tft-sparse head` prints them."""
-        return tables.preview(self.prepare(list(self.table.features), Spilling(2)).table, n)
+        names = list(self.table.features)
+        source = self.prepare(names, Spilling(_PREVIEW_THREADS))
+        source = dataclasses.replace(source, workers=1)
+        rows: list[dict[str, Any]] = []
+        for chunk in (chunk for part in source.parts(names) for chunk in source.chunks(part, "")):
+            batch = chunk.batch[: n - len(rows)]
+            shown = shown_rows(batch.select(names), self.table.columns)
+            for row, place in zip(shown, source.places(batch), strict=True):
+                split = {"$split": self.splits.names[place]} if self.splits.names[1:] else {}
+                rows.append(row | split)
+            if len(rows) == n:
+                break
+        return rows
 
     def check_unchanged(self) -> None:
         for table in (self.table, *self.others.values()):
@@ -147,11 +162,6 @@ class Source:
 
     def _input(self, split: str | None) -> Table:
         return self.others[split] if split else self.table
-
-    def _hashed(self) -> list[str]:
-        """The features whose hash gives a row's split, unless a step has given it."""
-        is_given = isinstance(self.table, Examples) and self.table.gives_splits
-        return [] if is_given else self.splits.columns(self.table.features)
 
 
 @contextlib.contextmanager
@@ -174,24 +184,24 @@ def open_source(
         exclude: tells from an absolute path whether a file is no part of an input.
     """
     steps, splits = StepOptions.of(options), options.splits
-    fitted = earlier and Fitted(earlier.input_schema, earlier.steps or {})
-    cuts_rows = steps.next and len(splits.shares) > 1 and not splits.key
-    shares = functools.partial(_hashed_places, splits) if cuts_rows else None
+    fitted = Fitted(earlier.input_schema, earlier.steps or {}) if earlier else None
+    has_default_key = len(splits.shares) > 1 and options.split_key is None
+    shares = functools.partial(_hashed_places, splits) if has_default_key else None
     with contextlib.ExitStack() as cleanup:
         opener = Opener(_path(input), read, steps, fitted, exclude, scratch, cleanup)
         table, record = opener.open(splits.own, shares)
-        splits.columns(table.features)
+        _hashed(table, splits)  # Refuses a key that is no feature.
         # A split's own input is read as --transform would read it.
         fitted = Fitted(table.describe(), record)
-        read = dataclasses.replace(read, schema=read.query and read.schema, fill=None, types=None)
+        read = dataclasses.replace(read, schema=read.schema if read.query else None)
         steps = dataclasses.replace(steps, split_by=None)
         others = {}
         for split, other in (options.split_input or {}).items():
             with _naming(split):
                 opener = Opener(_path(other), read, steps, fitted, exclude, scratch, cleanup)
                 others[split], _ = opener.open((), None)
-        if earlier and earlier.steps and "events" not in record:
-            record["events"] = earlier.steps.get("events")
+        if earlier and earlier.steps and "events" in earlier.steps:
+            record.setdefault("events", earlier.steps["events"])
         yield Source(table, splits, run=scratch, others=others, steps=record or None)
 
 
@@ -205,6 +215,12 @@ def _naming(split: str) -> Iterator[None]:
         yield
     except Error as error:
         raise Error(f"The input of the split {split!r}: {error}") from None
+
+
+def _hashed(table: Table, splits: Splits) -> list[str]:
+    """The features whose hash gives a row's split, unless a step has given it."""
+    is_given = isinstance(table, Examples) and table.gives_splits
+    return [] if is_given else splits.columns(table.features)
 
 
 def _hashed_places(splits: Splits, batch: pa.RecordBatch) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tft_sparse.records import digests
+from tft_sparse.records import stable_hashes
 from tft_sparse.rows import arrow_tensors
 
 _WHOLE_NUMBER = r"^(?P<digits>-?(?:0|[1-9][0-9]{0,18}))(?:\.0+)?$"
@@ -25,7 +25,7 @@ def split_places(
     # A key's name stays out of the hash, so that one user falls in one split in every table.
     salts = [str(place or "") for place in range(len(columns))] if by_key else columns
     values = (_as_integers(batch[name]) for name in columns)
-    hashes = digests.combined(zip(salts, values, strict=True))
+    hashes = stable_hashes.combined(zip(salts, values, strict=True))
     bounds = np.cumsum(list(shares.values()), dtype=np.float64)
     return np.searchsorted(bounds[:-1] / bounds[-1], (hashes >> 11) / 2**53, side="right")
 
@@ -68,10 +68,3 @@ def _from_floats(floats: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     words[~long, 0] = floats[~long].astype(np.float32).view(np.int32)
     used = np.stack([np.ones_like(long), long], axis=1)
     return words[used], np.concatenate([[0], np.cumsum(1 + long)])
-
-
-def split_masks(
-    batch: pa.RecordBatch, columns: Sequence[str], shares: Mapping[str, float], by_key: bool
-) -> dict[str, np.ndarray]:
-    places = split_places(batch, columns, shares, by_key)
-    return {name: places == place for place, name in enumerate(shares)}

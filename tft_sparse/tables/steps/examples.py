@@ -19,7 +19,7 @@ from tft_sparse.tables.steps.grouping import Group
 from tft_sparse.tables.steps.next_events import EVENTS_LEFT, NEXT, Cut, event_columns
 from tft_sparse.tables.steps.options import StepOptions
 from tft_sparse.tables.steps.sorting import Shuffle, Sort
-from tft_sparse.tables.steps.split_by import SPLIT_COLUMN, SplitBy, SplitWholeRows
+from tft_sparse.tables.steps.split_by import SPLIT_COLUMN, SplitBy, SplitByHash
 from tft_sparse.tables.steps.step import SPLIT, Counts, Read, Step
 from tft_sparse.tables.table import Table
 from tft_sparse.tables.values import Rules
@@ -34,17 +34,15 @@ class Recipe:
     split_by: sql.Expression | None
     splits: Sequence[str]
     shares: Callable[[pa.RecordBatch], np.ndarray] | None
-    """Gives whole rows their splits, where that must be done before they are cut."""
+    """Gives splits by the hash of some features, if there are shares and no --split-key."""
     hidden: Collection[str]
     """The table's columns that only the steps may see."""
     rejected: Sequence[RejectedRow]
     """Those of a query's input."""
 
-    def chain(self, table: Table, features: Sequence[str]) -> Step:
-        """The last step. `features` are the columns that must become tensors."""
+    def chain(self, table: Table, used: Collection[str]) -> Step:
+        """The last step. A NULL integer in a list of a `used` column makes a bad row."""
         options, ordered = self.options, table.ordered
-        used = {name.removeprefix(f"{NEXT}.") if options.next else name for name in features}
-        used &= table.columns.keys()
         step: Step = Read(table, self.rejected)
         if self.where or options.limit:
             step = Filter(step, self.where, options.limit)
@@ -53,9 +51,11 @@ class Recipe:
         elif not ordered and (options.limit or options.shuffle):
             # Every pass must see the same first rows, and a seed needs an order to start from.
             step = Sort(step)
-        if self.shares:
+        if self.shares and any(key in self.hidden for key in options.group_by or ()):
+            step = SplitByHash(step, options.group_by or (), self.shares)
+        elif self.shares and options.next and not options.group_by:
             whole = [name for name in table.columns if name not in self.hidden]
-            step = SplitWholeRows(step, whole, self.shares)
+            step = SplitByHash(step, whole, self.shares)
         if options.next or options.history:
             named = {name.lower() for name in self.split_by.mentions.names} if self.split_by else ()
             step = Cut(step, options, used, bool(options.next) and EVENTS_LEFT in named)
@@ -78,9 +78,12 @@ class Examples(Table):
         shown = list(fitted or (column for name, column in made.items() if name not in hidden))
         # Told of the hidden columns, a table keeps them out of the bad rows that it gives.
         found = [*shown, *(made[name] for name in recipe.hidden)]
-        super().__init__(
-            shown, ReadOptions(max_bad_rows=options.max_bad_rows), Rules(), found=found
+        given = options.fill or {}
+        fill = {c.name: given[n] for c in shown if (n := self._source_name(c.name)) in given}
+        converting = ReadOptions(
+            fill=fill, fill_int_lists=options.fill_int_lists, max_bad_rows=options.max_bad_rows
         )
+        super().__init__(shown, converting, Rules(), found=found)
         self.files = table.files
         self.gives_splits = SPLIT in self._last.columns
         steps = recipe.options
@@ -102,8 +105,12 @@ class Examples(Table):
         narrowed = super().only(names)
         sources = self._last.sources(self._made(names))
         table = self._table.only(sources)
-        vars(narrowed).update(_table=table, _last=self._recipe.chain(table, names))
+        used = [n for n in names if n in table.columns and self.columns[n].fill is None]
+        vars(narrowed).update(_table=table, _last=self._recipe.chain(table, used))
         return narrowed
+
+    def _source_name(self, name: str) -> str:
+        return name if name in self._table.columns else name.removeprefix(f"{NEXT}.")
 
     def _check_made(self, name: str) -> None:
         """Under --transform, the steps may differ from those of the fit."""

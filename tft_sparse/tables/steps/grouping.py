@@ -32,7 +32,7 @@ class Group(Sort):
     def __init__(
         self, parent: Step, options: StepOptions, has_order: bool, features: Collection[str]
     ) -> None:
-        """`features` are the columns that must become tensors, and so may hold no NULL integer."""
+        """`features` are the columns whose lists become tensors, which hold no NULL integer."""
         super().__init__(parent, has_order)
         self._keys = [_one_value(parent, name, "--group-by") for name in options.group_by or ()]
         self._order = [_one_value(parent, name, "--order-by") for name in options.order_by or ()]
@@ -40,7 +40,9 @@ class Group(Sort):
             raise Error("BigQuery gives rows in no fixed order, so --group-by needs --order-by.")
         self.columns = {name: self._grouped_column(c) for name, c in parent.columns.items()}
         self._features = [n for n in features if parent.columns[n] not in self._keys]
+        self.partition_keys = len(self._keys)
         self._kept = None
+        """How many of a group's latest events a later step can use, if not all."""
         if options.history and options.next != "all" and not options.events:
             self._kept = options.history + bool(options.next)
 
@@ -49,6 +51,7 @@ class Group(Sort):
             return column
         if column.fills_empty_rows and column.lists:
             raise Error(f"--group-by cannot fill the empty lists of {column.name!r}.")
+        require_plain(column, "--group-by")
         path = column.path
         # The list goes around the outermost record that holds no key.
         end = next(end for end in range(1, len(path) + 1) if not self._holds_key(path[:end]))
@@ -84,9 +87,6 @@ class Group(Sort):
 
     def keys(self, batch: pa.RecordBatch, positions: np.ndarray) -> list[pa.Array]:
         return [_sort_key(batch, column) for column in (*self._keys, *self._order)]
-
-    def partition_keys(self, keys: int) -> int:
-        return len(self._keys)
 
     def arranged(
         self, batches: Iterator[pa.RecordBatch], counts: Counts
@@ -156,6 +156,14 @@ def null_integers(rows: pa.RecordBatch, columns: Sequence[Column]) -> Faults:
             leaf.blame(dict.fromkeys(pc.indices_nonzero(leaf.values.is_null()).to_pylist(), reason))
             faults |= dict.fromkeys(leaf.faults, (column.name, reason))
     return faults
+
+
+def require_plain(column: Column, flag: str) -> None:
+    if column.tensors is not None:
+        raise Error(
+            f"{flag} cannot change {column.name!r}, of which the schema makes a tensor of its own "
+            "kind. Declare it there as a plain feature."
+        )
 
 
 def _one_value(step: Step, name: str, flag: str) -> Column:

@@ -12,7 +12,7 @@ from tft_sparse.schema import limits
 from tft_sparse.schema.columns import Column, Path, flat_name, no_such_column
 from tft_sparse.tables import leaves
 from tft_sparse.tables.batches import SourceRows
-from tft_sparse.tables.steps.grouping import null_integers
+from tft_sparse.tables.steps.grouping import null_integers, require_plain
 from tft_sparse.tables.steps.options import StepOptions
 from tft_sparse.tables.steps.step import Counts, Faults, Step, batch_of, empty_batch, without
 
@@ -44,7 +44,7 @@ class Cut(Step):
     def __init__(
         self, parent: Step, options: StepOptions, features: Collection[str], events_left: bool
     ) -> None:
-        """`features` are the parent's columns that must become tensors."""
+        """`features` are the columns whose lists become tensors, which hold no NULL integer."""
         super().__init__(parent)
         self._next, self._history, self._events_left = options.next, options.history, events_left
         events = event_columns(parent.columns, options)
@@ -68,6 +68,7 @@ class Cut(Step):
                     "Leave it out with --columns, or rename it with --query."
                 )
         for name, column in events.items():
+            require_plain(column, "--events")
             self.columns[name] = column = dataclasses.replace(column, required=False, shape=())
             if self._next:
                 outer = _outer_list(column)
@@ -94,14 +95,7 @@ class Cut(Step):
         rows, ends = self._examples(lengths)
         if self._next:
             counts.update(examples=len(rows))
-        # Histories repeat events, so the examples are made a batch at a time.
-        events = np.minimum(ends, self._history or ends) + 1
-        sizes = events * batch.nbytes / max(lengths.sum() + len(batch), 1)
-        sizes += sum(batch[n].nbytes for n in batch.schema.names if not self._holds((n,))) / max(
-            len(batch), 1
-        )
-        loads = np.cumsum(np.maximum(sizes / limits.BATCH_BYTES, 1 / limits.BATCH_ROWS))
-        bounds = np.flatnonzero(np.diff(loads // 1)) + 1
+        bounds = self._bounds(batch, lengths, ends)
         unreadable = block.unreadable
         for start, stop in itertools.pairwise([0, *bounds, len(rows)]):
             some, labels = rows[start:stop], ends[start:stop]
@@ -112,6 +106,15 @@ class Cut(Step):
                 unreadable,
             )
             unreadable = ()
+
+    def _bounds(self, batch: pa.RecordBatch, lengths: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        """Where to start each further batch of examples, which can far outweigh their rows."""
+        event_bytes = sum(batch[name].nbytes for name in batch.schema.names if self._holds((name,)))
+        per_event = event_bytes / max(lengths.sum(), 1)
+        per_row = (batch.nbytes - event_bytes) / max(len(batch), 1)
+        sizes = per_row + per_event * (np.minimum(ends, self._history or ends) + 1)
+        batches = np.cumsum(np.maximum(sizes / limits.BATCH_BYTES, 1 / limits.BATCH_ROWS))
+        return np.flatnonzero(np.diff(batches // 1)) + 1
 
     def _lengths(self, batch: pa.RecordBatch, name: str) -> np.ndarray:
         path = _outer_list(self.parent.columns[name])

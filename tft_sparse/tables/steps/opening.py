@@ -3,14 +3,15 @@
 import contextlib
 import dataclasses
 import sys
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from tft_sparse.errors import Error
-from tft_sparse.schema import columns as column_lists
+from tft_sparse.schema.columns import select
+from tft_sparse.tables.batches import RejectedRow
 from tft_sparse.tables.opening import open_table
 from tft_sparse.tables.options import ReadOptions
 from tft_sparse.tables.steps import query, sql
@@ -22,6 +23,7 @@ from tft_sparse.tables.steps.options import StepOptions
 from tft_sparse.tables.steps.step import Counts, Read
 from tft_sparse.tables.table import Table
 
+_OF_COLUMNS = ("columns", "fill", "fill_int_lists", "types", "allow_absent")
 _GLIMPSE = 1000
 """Enough rows to tell a list from a single value."""
 
@@ -64,25 +66,23 @@ class Opener:
         if steps.split_by is not None:
             split_by = sql.Expression(steps.split_by, "--split-by", "VARCHAR", table.columns)
         recipe = Recipe(steps, where, split_by, splits, shares, hidden, rejected)
-        examples = Examples(table, recipe, self.read, self._fitted_columns())
+        fitted = select(self.fitted.columns, self.read.columns) if self.fitted else None
+        examples = Examples(table, recipe, self.read, fitted)
         if steps.group_by or steps.events:
             record["events"] = examples.events()
         return examples, {k: list(v) if isinstance(v, tuple) else v for k, v in record.items()}
 
-    def _fitted_columns(self) -> list[column_lists.Column] | None:
-        return self.fitted and column_lists.select(self.fitted.columns, self.read.columns)
-
-    def _query(self, text: str, record: dict[str, Any]) -> list[Any]:
+    def _query(self, text: str, record: dict[str, Any]) -> list[RejectedRow]:
         """Makes the result the input. Options that name columns mean the result's."""
         query.check_query(text)
-        of_columns = ("columns", "fill", "types", "allow_absent")
-        options = dataclasses.replace(self.read, **dict.fromkeys(of_columns))
+        unset: dict[str, Any] = dict.fromkeys(_OF_COLUMNS)
+        options = dataclasses.replace(self.read, **unset)
         earlier = self.fitted.steps if self.fitted and not options.schema else {}
         described = earlier.get("query_input") if earlier.get("query") == text else None
         table = self._opened(options, described, None)
-        result = query.run_query(table, text, self.scratch, options.max_bad_rows)
+        result = query.run_query(table, text, self.scratch, self.read)
         record |= {"query_input": table.describe(), "query_rows_read": result.rows_read}
-        kept = {name: getattr(self.read, name) for name in (*of_columns, "max_bad_rows")}
+        kept = {name: getattr(self.read, name) for name in (*_OF_COLUMNS, "max_bad_rows")}
         self.input, self.read, self.exclude = result.path, ReadOptions(**kept), None
         return result.rejected
 
@@ -102,43 +102,50 @@ class Opener:
 
     def _table(
         self, where: sql.Expression | None, survey_rows: int | None
-    ) -> tuple[Table, Collection[str]]:
+    ) -> tuple[Table, frozenset[str]]:
         """The table with all columns that the steps read, and those that are to be no features."""
-        if not self.fitted:
-            chosen = self.read.columns
-            if not chosen or not self._lacking(where, chosen):
-                return self._opened(self.read, None, survey_rows), ()
-            table = self._opened(dataclasses.replace(self.read, columns=None), None, survey_rows)
-            shown = {c.name for c in column_lists.select(list(table.columns.values()), chosen)}
-            return table, table.columns.keys() - shown
-        columns = {column.name: column for column in self.fitted.source_columns(self.steps)}
+        mentioned = self._mentioned(where)
+        if self.fitted:
+            return self._fitted_table(self.fitted, mentioned, survey_rows)
+        chosen = self.read.columns
+        if not chosen or mentioned <= set(chosen):
+            return self._opened(self.read, None, survey_rows), frozenset()
+        table = self._opened(dataclasses.replace(self.read, columns=None), None, survey_rows)
+        shown = {column.name for column in select(list(table.columns.values()), chosen)}
+        return table, frozenset(table.columns.keys() - shown)
+
+    def _fitted_table(
+        self, fitted: Fitted, mentioned: set[str], survey_rows: int | None
+    ) -> tuple[Table, frozenset[str]]:
+        columns = {column.name: column for column in fitted.source_columns(self.steps)}
+        absent = self.read.allow_absent
+        if len(columns) < len(fitted.columns):  # The labels are no columns of this input.
+            absent = [name for name in absent or () if name.partition(".")[0] != NEXT] or None
         hidden = {}
-        if lacking := self._lacking(where, [*columns, *(str(c.path[0]) for c in columns.values())]):
+        if mentioned - columns.keys():
+            loosely = {name.lower() for name in (*mentioned, self.steps.split_by or "")}
             for name, column in self._as_it_is(survey_rows).columns.items():
-                if name not in columns and {name.lower(), str(column.path[0]).lower()} & lacking:
+                if name not in columns and {name.lower(), str(column.path[0]).lower()} & loosely:
                     hidden[name] = column
         features = {name: column.describe() for name, column in (columns | hidden).items()}
-        allowed = [n for n in self.read.allow_absent or () if n.partition(".")[0] != NEXT]
-        makes_labels = len(columns) < len(self.fitted.columns)
-        absent = allowed or None if makes_labels else self.read.allow_absent
         options = dataclasses.replace(self.read, columns=None, allow_absent=absent)
-        described = {**self.fitted.description, "features": features}
-        return self._opened(options, described, survey_rows), hidden.keys()
+        described = {**fitted.description, "features": features}
+        return self._opened(options, described, survey_rows), frozenset(hidden)
 
-    def _lacking(self, where: sql.Expression | None, names: Collection[str]) -> set[str]:
-        """In lower case, the names that the steps mention besides these."""
+    def _mentioned(self, where: sql.Expression | None) -> set[str]:
+        """The names that the steps use, of which some may be no columns."""
         steps = self.steps
-        mentioned = {*(steps.group_by or ()), *(steps.order_by or ())}
+        names = {*(steps.group_by or ()), *(steps.order_by or ())}
         if where:
-            mentioned |= where.mentions.names
-        if steps.split_by is not None and steps.split_by not in names:
-            mentioned.add(steps.split_by if steps.split_by.isidentifier() else "")
-            with contextlib.suppress(Error):  # It may be the name of a column, and no SQL.
-                mentioned |= sql.Expression(steps.split_by, "", "VARCHAR").mentions.names
-        made = [NEXT, EVENTS_LEFT] if steps.next else []
-        return {name.lower() for name in mentioned} - {n.lower() for n in (*names, *made, "")}
+            names |= where.mentions.names
+        if steps.split_by is not None:
+            try:
+                names |= sql.Expression(steps.split_by, "--split-by", "VARCHAR").mentions.names
+            except Error:  # A column's name need not be valid SQL.
+                names.add(steps.split_by)
+        return names - {NEXT, EVENTS_LEFT} if steps.next else names
 
-    def _first_rows(self, where: sql.Expression | None) -> tuple[Table, Collection[str]]:
+    def _first_rows(self, where: sql.Expression | None) -> tuple[Table, frozenset[str]]:
         """Surveys only as far as the rows that pass are found."""
         surveyed = self.steps.limit or 0
         while True:

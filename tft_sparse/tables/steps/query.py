@@ -12,6 +12,8 @@ from tft_sparse.errors import Error
 from tft_sparse.schema import limits
 from tft_sparse.storage import files
 from tft_sparse.tables.batches import RejectedRow
+from tft_sparse.tables.options import ReadOptions
+from tft_sparse.tables.redaction import Redactor
 from tft_sparse.tables.steps import sql
 from tft_sparse.tables.steps.step import Counts, Read, empty_batch
 from tft_sparse.tables.table import Table, check_bad_rows
@@ -36,9 +38,10 @@ def check_query(text: str) -> None:
         raise Error('--query takes one SELECT statement, such as "SELECT * FROM input".')
 
 
-def run_query(table: Table, text: str, scratch: str, max_bad_rows: int) -> QueryResult:
+def run_query(table: Table, text: str, scratch: str, options: ReadOptions) -> QueryResult:
     names = sql.Mentions(text).columns(table.columns)
-    rows, counts, rejected = Read(table.only(names)), Counts(), []
+    rows, counts = Read(table.only(names)), Counts()
+    rejected: list[RejectedRow] = []
     sql.refuse_twins(rows.schema(names), "--query")
     path = files.join(scratch, "steps", uuid.uuid4().hex, "query-result.parquet")
     with sql.explained("--query"), sql.spilling(scratch) as connection:
@@ -48,7 +51,7 @@ def run_query(table: Table, text: str, scratch: str, max_bad_rows: int) -> Query
         for part in rows.plan(names, 1):
             for block in rows.read(part, names, counts):
                 rejected += block.unreadable
-                check_bad_rows(len(rejected), rejected, max_bad_rows)
+                check_bad_rows(len(rejected), rejected, options.max_bad_rows)
                 progress.advance(scratch, "querying", len(block.rows))
                 connection.from_arrow(pa.table(block.rows)).insert_into("input")
         table.check_unchanged()
@@ -56,7 +59,10 @@ def run_query(table: Table, text: str, scratch: str, max_bad_rows: int) -> Query
         with files.open_write(path) as stream, pq.ParquetWriter(stream, result.schema) as writer:
             while (batch := _next_batch(result)) is not None:
                 writer.write_batch(batch)
-    return QueryResult(path, counts["read"], rejected)
+    # Bad rows are published, so they hold no column that the query or --columns leaves out.
+    chosen = tuple(f"{name}." for name in options.columns or names)
+    redact = Redactor(name for name in names if f"{name}.".startswith(chosen))
+    return QueryResult(path, counts["read"], list(map(redact, rejected)))
 
 
 def _next_batch(result: pa.RecordBatchReader) -> pa.RecordBatch | None:

@@ -1,12 +1,11 @@
 """Steps that rearrange all rows, by a partitioned sort into staged files.
 
 The map deals each row to a partition by a hash of its key, and the engine's shuffle brings a
-partition together. The merge sorts it with DuckDB, which spills what does not fit in memory, and
-writes Arrow files below the run's scratch folder. Later passes read those.
+partition together. The merge sorts it and writes Arrow files below the run's scratch folder,
+which later passes read.
 """
 
 import dataclasses
-import itertools
 import json
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,10 +16,11 @@ import pyarrow as pa
 
 from tft_sparse.engines import progress
 from tft_sparse.engines.passes import Earlier, Engine, Pass
-from tft_sparse.schema import limits
+from tft_sparse.errors import Error
+from tft_sparse.schema.arrow_compat import concat_batches
 from tft_sparse.storage import files
-from tft_sparse.tables.batches import RejectedRow, SourceRows
-from tft_sparse.tables.steps import sql, staged
+from tft_sparse.tables.batches import RejectedRow
+from tft_sparse.tables.steps import ordering, sql, staged
 from tft_sparse.tables.steps.step import Counts, Step, batch_of
 from tft_sparse.tables.table import check_bad_rows
 
@@ -38,6 +38,8 @@ class Sort(Step):
     """Rows in an order that depends on their values alone. Subclasses sort by keys of their own."""
 
     name = "sorting"
+    partition_keys = 1
+    """How many of the keys, from the first, must be equal for rows to be kept together."""
 
     def __init__(self, parent: Step, has_order: bool = False) -> None:
         """Ties keep the parent's order if it `has_order`, and else go by their values."""
@@ -46,11 +48,7 @@ class Sort(Step):
 
     def keys(self, batch: pa.RecordBatch, positions: np.ndarray) -> list[pa.Array]:
         """What to sort by. `positions` rise through the parent's rows, and have gaps."""
-        return batch.columns
-
-    def partition_keys(self, keys: int) -> int:
-        """How many of the keys, from the first, must be equal for rows to be kept together."""
-        return keys
+        return []
 
     def arranged(
         self, batches: Iterator[pa.RecordBatch], counts: Counts
@@ -82,47 +80,49 @@ class _SortPass(Pass):
         return [_Part(place, count, piece) for place, piece in enumerate(pieces)]
 
     def map(self, part: _Part, earlier: Earlier) -> Iterator[tuple[int, Any]]:
-        counts, rejected = Counts(), []
-        position, held, size = part.place << 40, [], 0
-        with sql.connect() as connection:
-            for block in self._step.read(part.piece, self._names, counts):
-                rejected += block.unreadable
-                check_bad_rows(len(rejected), rejected, self._max_bad_rows)
-                progress.advance(self._scratch, self.name, len(block.rows))
-                if len(block.rows):
-                    held.append(self._sortable(block, position))
-                    position, size = position + len(block.rows), size + held[-1].nbytes
-                if size >= _DEALT_BYTES:
-                    yield from self._dealt(held, part.partitions, connection)
-                    held, size = [], 0
-            yield from self._dealt(held, part.partitions, connection)
+        counts, held, size = Counts(), [], 0
+        rejected: list[RejectedRow] = []
+        for block in self._step.read(part.piece, self._names, counts):
+            rejected += block.unreadable
+            check_bad_rows(len(rejected), rejected, self._max_bad_rows)
+            rows = batch_of(block)
+            progress.advance(self._scratch, self.name, len(rows))
+            positions = np.arange(len(rows)) + (part.place << 40) + counts["dealt"]
+            counts.update(dealt=len(rows))
+            if len(rows):
+                held.append(rows.add_column(0, "", pa.array(positions)))
+                size += held[-1].nbytes
+            if size >= _DEALT_BYTES:
+                yield from self._dealt(concat_batches(held), part.partitions)
+                held, size = [], 0
+        if held:
+            yield from self._dealt(concat_batches(held), part.partitions)
         yield _ACCOUNTS, (part.place, counts, rejected)
 
-    def _sortable(self, block: SourceRows, start: int) -> pa.RecordBatch:
-        """The keys, the position and the row, under names that need no quoting in SQL."""
-        rows = batch_of(block)
-        positions = np.arange(start, start + len(rows), dtype=np.int64)
-        keys = {f"k{at}": key for at, key in enumerate(self._step.keys(rows, positions))}
-        values = {f"v{at}": column for at, column in enumerate(rows.columns)}
-        return pa.record_batch({**keys, "position": positions, **values})
+    def _keyed(self, numbered: pa.RecordBatch) -> ordering.Keyed:
+        """Takes rows with their positions as a first column. The last key settles ties."""
+        positions, rows = numbered.column(0), numbered.remove_column(0)
+        last = positions if self._step.has_order else rows.to_struct_array()
+        return [*self._step.keys(rows, positions.to_numpy()), last], rows
 
-    def _dealt(
-        self, held: list[pa.RecordBatch], partitions: int, connection: Any
-    ) -> Iterator[tuple[int, bytes]]:
-        if not held:
-            return
-        rows = pa.Table.from_batches(held).combine_chunks()
-        keys = rows.column_names[: self._step.partition_keys(rows.column_names.index("position"))]
-        hashed = f"(hash({', '.join(keys)}) % {partitions})::USMALLINT"
-        places = connection.from_arrow(rows.select(keys)).project(hashed).to_arrow_table()
-        numbers = places.column(0).to_numpy()
-        rows = rows.take(np.argsort(numbers, kind="stable"))
-        ends = np.cumsum(np.bincount(numbers)).tolist()
-        for number, (start, end) in enumerate(itertools.pairwise([0, *ends])):
-            if start < end:
+    def _partitions(self, numbered: pa.RecordBatch, count: int) -> np.ndarray:
+        if count == 1:
+            return np.zeros(len(numbered), np.uint16)
+        keys = self._keyed(numbered)[0][: self._step.partition_keys]
+        named = {f"k{at}": key for at, key in enumerate(keys)}
+        hashed = f"(hash({', '.join(named)}) % {count})::USMALLINT"
+        with sql.connect() as connection:
+            numbers = connection.from_arrow(pa.table(named)).project(hashed).to_arrow_table()
+        return numbers.column(0).to_numpy()
+
+    def _dealt(self, numbered: pa.RecordBatch, partitions: int) -> Iterator[tuple[int, bytes]]:
+        numbers = self._partitions(numbered, partitions)
+        order = np.argsort(numbers, kind="stable")
+        for number, rows in enumerate(np.split(order, np.cumsum(np.bincount(numbers))[:-1])):
+            if len(rows):
                 sink = pa.BufferOutputStream()
-                with pa.ipc.new_stream(sink, rows.schema) as writer:
-                    writer.write_table(rows[start:end])
+                with pa.ipc.new_stream(sink, numbered.schema) as writer:
+                    writer.write_batch(numbered.take(rows))
                 yield number, sink.getvalue().to_pybytes()
 
     def merge(self, key: int, values: Iterable[Any]) -> dict[str, Any]:
@@ -130,31 +130,20 @@ class _SortPass(Pass):
         if key == _ACCOUNTS:
             return self._accounts(values, folder)
         counts = Counts()
-        with sql.spilling(self._scratch) as connection:
-            batches = self._step.arranged(self._sorted(values, connection), counts)
-            return {"pieces": staged.write(batches, folder), "counts": counts}
+        batches = self._step.arranged(self._sorted(values, counts), counts)
+        return {"pieces": staged.write(batches, folder), "counts": counts}
 
-    def _sorted(self, pieces: Iterable[bytes], connection: Any) -> Iterator[pa.RecordBatch]:
-        rows = size = 0
-        for piece in pieces:
-            table = pa.ipc.open_stream(piece).read_all()
-            relation = connection.from_arrow(table)
-            (relation.insert_into if rows else relation.create)("piled")
-            rows, size = rows + len(table), size + len(piece)
-        at = table.column_names.index("position")
-        keys, values = table.column_names[:at], table.column_names[at + 1 :]
-        order = [*keys, *(["position"] if self._step.has_order else values)]
-        query = f"SELECT {', '.join(values)} FROM piled ORDER BY {', '.join(order)}"
-        schema = self._step.parent.schema(self._step.needs(self._names))
-        step = max(1, min(8 * limits.BATCH_ROWS, limits.BATCH_BYTES * rows // size))
-        for batch in connection.sql(query).to_arrow_reader(step):
+    def _sorted(self, pieces: Iterable[bytes], counts: Counts) -> Iterator[pa.RecordBatch]:
+        keyed = (self._keyed(pa.ipc.open_stream(piece).read_next_batch()) for piece in pieces)
+        for batch in ordering.in_order(keyed, self._scratch):
             progress.advance(self._scratch, self.name, 0)  # It raises once the run has stopped.
-            yield batch.rename_columns(schema.names).cast(schema)
+            counts.update(sorted=len(batch))
+            yield batch
 
     def _accounts(self, parts: Iterable[Any], folder: str) -> dict[str, Any]:
         counts = Counts()
         rejected: list[RejectedRow] = []
-        for _, some, rows in sorted(parts, key=lambda part: part[0]):
+        for _, (some, rows) in sorted({place: rest for place, *rest in parts}.items()):
             counts.update(some)
             rejected += rows
             check_bad_rows(len(rejected), rejected, self._max_bad_rows)
@@ -164,9 +153,12 @@ class _SortPass(Pass):
 
     def finish(self, merged: Iterable[tuple[int, Any]], earlier: Earlier) -> dict[str, Any]:
         results = [result for _, result in sorted(merged, key=lambda pair: pair[0])]
+        counts = sum((result["counts"] for result in results), Counts())
+        if (dealt := counts.pop("dealt", 0)) != (received := counts.pop("sorted", 0)):
+            raise Error(f"{dealt:,} rows went into {self.name}, but {received:,} came out.")
         return {
             "pieces": [piece for result in results for piece in result["pieces"]],
-            "counts": dict(sum((result["counts"] for result in results), Counts())),
+            "counts": dict(counts),
             "rejected": results[-1]["rejected"],
         }
 
@@ -178,10 +170,11 @@ class Shuffle(Sort):
 
     def __init__(self, parent: Step, seed: int) -> None:
         super().__init__(parent, has_order=True)
-        self._seed = seed % 2**64
+        self._start = np.random.SeedSequence(seed % 2**64).generate_state(1, np.uint64)
 
     def keys(self, batch: pa.RecordBatch, positions: np.ndarray) -> list[pa.Array]:
-        # Philox gives the nth number of a stream at once, so a row's does not depend on its batch.
-        first = int(positions[0])
-        numbers = np.random.Philox(key=self._seed, counter=first // 4)
-        return [pa.array(numbers.random_raw(first % 4 + len(positions))[first % 4 :])]
+        # SplitMix64 gives its nth number at once, so a row's does not depend on its batch.
+        bits = self._start + positions.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+        bits = (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
+        return [pa.array(bits ^ (bits >> 31))]

@@ -1,4 +1,4 @@
-"""Steps that give each row its split: --split-by, and shares of rows that --next will cut."""
+"""Steps that give each row its split: by --split-by, or by shares."""
 
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
@@ -49,8 +49,8 @@ class SplitBy(_Splitting):
         yield dataclasses.replace(rest, rows=rows)
 
 
-class SplitWholeRows(_Splitting):
-    """Comes before --next, so that all examples of one row land in one split."""
+class SplitByHash(_Splitting):
+    """For shares by what the examples lack: a row before --next, or a key that is no feature."""
 
     def __init__(
         self, parent: Step, names: Sequence[str], places: Callable[[pa.RecordBatch], np.ndarray]

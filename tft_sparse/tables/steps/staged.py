@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from tft_sparse.errors import Error
 from tft_sparse.schema import limits
 from tft_sparse.schema.columns import Column
 from tft_sparse.storage import files
@@ -57,10 +58,10 @@ class Staged(Step):
     def plan(self, names: Sequence[str], workers: int) -> list[Any]:
         total = sum(size for _, size, _ in self._pieces)
         count = part_count(total, workers)
-        parts: dict[int, list[tuple[str, int]]] = {0: []}
+        parts: dict[int, list[tuple[str, int, int]]] = {0: []}
         start, first_row = 0, 1
         for path, size, rows in self._pieces:
-            parts.setdefault(start * count // max(total, 1), []).append((path, first_row))
+            parts.setdefault(start * count // max(total, 1), []).append((path, first_row, rows))
             start, first_row = start + size, first_row + rows
         return list(parts.items())
 
@@ -70,8 +71,11 @@ class Staged(Step):
             counts.update(self._counts)
             rejected = [RejectedRow(**row) for row in json.loads(files.read(self._rejected))]
             yield only_bad(self._schema, rejected)
-        for path, row in pieces:
+        for path, first_row, rows in pieces:
+            row = first_row
             with files.open_read(path) as stream:
                 for batch in pa.ipc.open_stream(stream):
                     yield SourceRows(batch, MADE_ROWS, numbered_from(row))
                     row += len(batch)
+            if row - first_row != rows:
+                raise Error(f"{path} was cut short during the run. Run the job again.")

@@ -23,8 +23,8 @@ Counts = collections.Counter[str]
 Faults = dict[int, tuple[Any, str]]
 """The column at fault, or None, and the reason, by a row's index."""
 
-SPLIT = "$split"
-"""The column in which a step gives the index of each row's split."""
+SPLIT = "\0split"
+"""The column in which a step gives the index of each row's split. No input has such a name."""
 
 
 class Step:
