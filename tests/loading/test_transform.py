@@ -46,6 +46,10 @@ def test_tensors_of_any_kind_eagerly_and_traced(transform, written):
     assert to_rows(tf.function(transform)(tensors())) == written
 
 
+def test_python_rows_inside_a_tf_function(transform, written):
+    assert to_rows(tf.function(lambda: transform(ROWS))()) == written
+
+
 def test_serialized_examples(transform, written):
     nested = {
         "visits.pages$ragged_values": [1, 2],
@@ -117,6 +121,7 @@ def test_a_spare_key_passes_when_it_can_stand_for_nothing(transform, written):
         ([example(id=[1], bought=[1], item=["a"])], "example 1, the key `item` is unknown"),
         (pd.DataFrame({"item": [["a"]]}), "the table, the key 'item' is unknown"),
         (pa.table({"visits": [[{"page": [1]}]]}), "the table, the key 'visits.page' is unknown"),
+        (pd.Series({"id": 1, "items": ["a"]}), "takes a list of dicts"),
         ({"items": "abc"}, "is not a list"),
         ({"id": 1.7}, "1.7"),
         ([{"id": 1}, {}], "row 2.*REQUIRED"),

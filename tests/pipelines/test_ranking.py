@@ -16,7 +16,7 @@ ranking = load("ranking")
 def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ranking")
     keras.utils.set_random_seed(0)
-    return folder, ranking.main([str(folder)])
+    return folder, ranking.main([str(folder), "--epochs=3"])
 
 
 def test_the_second_night_keeps_the_ids_and_what_the_model_had_learned(trained):

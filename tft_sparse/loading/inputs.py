@@ -23,7 +23,7 @@ def conform(
     *,
     empty_is_null: bool = False,
 ) -> dict[str, Any]:
-    """Each column as the job's reader gives it, once the earlier `check` has passed.
+    """Each column as a dense or ragged tensor of its fitted type, once `check` has passed.
 
     A tensor that is not among `columns` must have as many rows, and is returned as it is.
     `empty_is_null` is for a tf.Example, which cannot tell an empty list from an absent field.
@@ -105,5 +105,4 @@ def _as_input(lists: tf.RaggedTensor, column: Column) -> Any:
         return tf.reshape(after_check(check, values), [-1, *feature.shape])
     if not column.lists:
         lengths += fail_rows(lengths > 1, column.name, "has several values, but takes one at most.")
-    lists = tf.RaggedTensor.from_row_lengths(values, lengths, validate=False)
-    return lists.to_sparse() if feature.depth == 1 else lists
+    return tf.RaggedTensor.from_row_lengths(values, lengths, validate=False)

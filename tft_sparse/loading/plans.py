@@ -1,7 +1,7 @@
 """Which outputs a request can give, and the graph that computes just those."""
 
 import functools
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -11,7 +11,8 @@ from tft_sparse import tables
 from tft_sparse.errors import Error
 from tft_sparse.loading import parallel
 from tft_sparse.loading.examples import Examples, example_keys
-from tft_sparse.loading.features import Lists, as_ragged, present
+from tft_sparse.loading.features import Lists, present
+from tft_sparse.loading.graph import Graph, parts_of
 from tft_sparse.loading.inputs import conform
 from tft_sparse.loading.keys import Keys
 from tft_sparse.loading.pruning import Pruner
@@ -19,7 +20,7 @@ from tft_sparse.output import layout
 from tft_sparse.output.manifest import Manifest
 from tft_sparse.records.specs import type_spec
 from tft_sparse.schema.columns import Column
-from tft_sparse.transform import arrow_inputs, graphs, representations
+from tft_sparse.transform import graphs, representations
 from tft_sparse.transform.saved import SavedTransform
 
 _KEPT_PLANS = 128
@@ -134,52 +135,43 @@ class Plan:
         self.read = tables.RowReader({**manifest.input_schema, "features": described})
         self._given = {name: column.feature for name, column in self.columns.items()}
 
-    @property
-    def output_specs(self) -> dict[str, tf.TypeSpec]:
-        outputs = self._from_components.structured_outputs
-        return {name: tf.type_spec_from_value(y) for name, y in outputs.items()}
-
     def from_batch(self, batch: pa.RecordBatch) -> dict[str, Any]:
-        parts = arrow_inputs.components(batch, self._given).values()
-        return graphs.call(self._from_components, [part for each in parts for part in each])
+        return self._graph([part for n, f in self._given.items() for part in parts_of(batch[n], f)])
 
     def from_tensors(self, tensors: Mapping[str, Any]) -> dict[str, Any]:
         names = [*self.columns, *self._ready]
         given = conform({name: tensors[name] for name in names}, self.columns)
-        return graphs.call(self._from_components, graphs.flat([given[name] for name in names]))
+        return self._graph(graphs.flat([given[name] for name in names]))
+
+    def from_examples(self, serialized: tf.Tensor) -> dict[str, Any]:
+        return self._examples_graph([serialized])
+
+    @property
+    def output_specs(self) -> dict[str, tf.TypeSpec]:
+        return self._graph.output_specs
 
     @functools.cached_property
-    def from_examples(self) -> Callable[[tf.Tensor], dict[str, Any]]:
+    def _examples_graph(self) -> Graph:
         def run(serialized: tf.Tensor) -> dict[str, Any]:
             examples = Examples(serialized)
             check, parsed = self.keys.check_examples(examples), examples.parse(self.columns)
-            given = conform(parsed, self.columns, check, empty_is_null=True)
-            return self._from_components(*graphs.flat(given))
+            return self._graph(
+                graphs.flat(conform(parsed, self.columns, check, empty_is_null=True))
+            )
 
-        return _traced(run, [tf.TensorSpec([None], tf.string)])
+        return Graph(run, tf.TensorSpec([None], tf.string))
 
     @functools.cached_property
-    def _from_components(self) -> Any:
-        specs = {name: type_spec(feature) for name, feature in self._given.items()}, self._ready
-
-        def run(*parts: tf.Tensor) -> dict[str, Any]:
-            columns, ready = tf.nest.pack_sequence_as(specs, parts, expand_composites=True)
-            made = representations.represent(self.columns, columns | self._latest_events(columns))
+    def _graph(self) -> Graph:
+        def run(columns: dict[str, Any], ready: dict[str, Any]) -> dict[str, Any]:
+            # The fit saw no longer history than it was told to keep, so a request's is cut too.
+            if events := {n: columns[n] for n in self._steps.get("events") or () if n in columns}:
+                columns = columns | parallel.latest_events(events, self._steps.get("history"))
+            lists = {n: x.to_sparse() for n, x in columns.items() if self._given[n].depth == 1}
+            made = representations.represent(self.columns, columns | lists)
             given = {name: x for name, x in (made | ready).items() if name in self._inputs}
             outputs = self._pruner.run(given, self._features)
             return {n: present(outputs[n], f, self._lists) for n, f in self._features.items()}
 
-        return _traced(run, graphs.flat(specs))
-
-    def _latest_events(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """The fit never saw a longer history than --history allowed, so a request's is cut too."""
-        events = {name: given[name] for name in self._steps.get("events") or () if name in given}
-        if not events:
-            return {}
-        lists = {name: as_ragged(x) for name, x in events.items()}
-        latest = parallel.latest_events(lists, self._steps.get("history"))
-        return {name: x.to_sparse() if x.ragged_rank == 1 else x for name, x in latest.items()}
-
-
-def _traced(function: Callable[..., Any], specs: Sequence[tf.TensorSpec]) -> Any:
-    return tf.function(function, autograph=False).get_concrete_function(*specs)
+        specs = {name: type_spec(f, lists_are_ragged=True) for name, f in self._given.items()}
+        return Graph(run, specs, self._ready)
