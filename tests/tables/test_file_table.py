@@ -324,8 +324,10 @@ def test_long_texts_behind_short_rows_are_not_decoded_all_at_once(
     texts = texts.dictionary_encode() if form == "categories" else texts
     texts = pa.ListArray.from_arrays(range(len(texts) + 1), texts) if nested else texts
     pages = {"use_dictionary": form != "plain", "write_batch_size": 8, "data_page_size": 1 << 16}
-    path = write_parquet(tmp_path / "t.parquet", {"x": texts}, **pages)
-    table = opened(pa.table({"x": texts}) if form == "categories" else path)
+    rows = pa.table({"x": texts})
+    table = opened(
+        rows if form == "categories" else write_parquet(tmp_path / "t.pq", rows, **pages)
+    )
     before = pa.total_allocated_bytes()
     (part,) = table.plan(["x"], 1)
     assert max(pa.total_allocated_bytes() for _ in table.read(part, ["x"])) - before < 3 * 10**6

@@ -4,8 +4,7 @@ The fit, `--transform` and serving all come through here.
 """
 
 import math
-import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,20 +31,16 @@ class Converter:
         self._nulls_in_lists = {
             column.name: values.PLACEHOLDERS.get(column.dtype) for column in columns if column.lists
         }
-        self._latest: tuple[Callable[[], Any], leaves.ArrowPaths]
-        self._latest = lambda: None, leaves.ArrowPaths(pa.schema([]))
+        self._latest: leaves.ArrowLeaves | None = None
 
     def leaf(self, block: SourceRows, column: Column) -> leaves.Leaf:
         """The column's values as the source has them."""
         if not isinstance(block.rows, pa.RecordBatch):
             return leaves.from_python(block.rows, column)
-        # Comparing schemas takes as long as they are wide, so it is done once for each block.
-        known, paths = self._latest
-        if known() is not block:
-            schema = block.rows.schema
-            paths = paths if schema == paths.schema else leaves.ArrowPaths(schema)
-            self._latest = weakref.ref(block), paths
-        return paths.leaf(block.rows, column, block.file)
+        latest = self._latest
+        if latest is None or latest.rows is not block.rows:
+            latest = self._latest = leaves.ArrowLeaves(block.rows, latest)
+        return latest.leaf(column, block.file)
 
     def typed(self, leaf: leaves.Leaf, column: Column) -> leaves.Leaf:
         """Converts the leaf's values to the column's type, with NULLs in place and floats wide."""

@@ -12,10 +12,13 @@ from tft_sparse.tables import number_text
 
 Faults = dict[int, str]
 """Why the values at these positions do not fit."""
+_FEW = 16
 
 
 def reaches(numbers: pa.Array, size: int = EXACT_IN_FLOAT32) -> bool:
     """Whether a finite value is at least this large."""
+    if len(numbers) <= _FEW:  # As in a request: quicker than a call of Arrow's.
+        return any(size <= abs(each or 0) < math.inf for each in numbers.to_pylist())
     ends = [end or 0 for end in pc.min_max(numbers).as_py().values()]
     if not any(abs(end) >= size for end in ends):
         return False

@@ -5,7 +5,6 @@ import datetime
 import decimal
 import functools
 import itertools
-import math
 import numbers
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -42,12 +41,6 @@ def _kind(python_type: type) -> str:
     return next((kind for base, kind in _KINDS if issubclass(python_type, base)), "STRING")
 
 
-def _is_large(number: Any) -> bool:
-    if isinstance(number, datetime.timedelta | np.timedelta64) or number != number:
-        return False
-    return limits.EXACT_IN_FLOAT32 <= abs(number) < math.inf
-
-
 class TypeCounts:
     """How many values of each kind have been seen at each path."""
 
@@ -79,10 +72,20 @@ class TypeCounts:
                 kind = _NOT_FINITE
             elif kind == "NUMERIC" and all(v.as_tuple().exponent == 0 for v in alike):
                 kind = "INT64"
-            nans = sum(value != value for value in alike) if kind == "FLOAT64" else 0
+            nans = 0
+            if kind in NUMBERS and issubclass(python_type, numbers.Real | decimal.Decimal):
+                nans = self._add_numbers(alike, path)
             self.counts[path] += collections.Counter({kind: len(alike) - nans, _NAN: nans})
-            if kind in NUMBERS and path not in self.large and any(map(_is_large, alike)):
-                self.large.add(path)
+
+    def _add_numbers(self, values: Sequence[Any], path: Path) -> int:
+        """Notes whether one is large, and counts the NaNs."""
+        try:
+            sizes = np.abs(np.array(values, np.float64))
+        except OverflowError:  # An integer beyond any float, and so a bad row.
+            sizes = np.full(1, limits.EXACT_IN_FLOAT32)
+        if ((sizes >= limits.EXACT_IN_FLOAT32) & (sizes < np.inf)).any():
+            self.large.add(path)
+        return int(np.isnan(sizes).sum())
 
     def _add_fields(self, records: Sequence[Mapping[str, Any]], path: Path) -> None:
         fields = collections.defaultdict(list)

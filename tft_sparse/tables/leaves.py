@@ -1,6 +1,7 @@
 """Follows a column's path through Arrow arrays or Python rows, down to its flat values."""
 
 import dataclasses
+import functools
 import itertools
 import reprlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tft_sparse.errors import Error
 from tft_sparse.schema.arrow_types import columns_of
@@ -62,23 +62,40 @@ def list_array(offsets: np.ndarray, values: pa.Array) -> pa.Array:
     return pa.Array.from_buffers(kind, len(offsets) - 1, buffers, 0, children=[values])
 
 
-class ArrowPaths:
-    """Finds columns in batches of one schema, which may nest or name them in its own way."""
+class ArrowLeaves:
+    """Finds columns in one batch, which may nest or name them in its own way."""
 
-    def __init__(self, schema: pa.Schema) -> None:
-        self.schema = schema
-        self._sources = {column.name: column for column in columns_of(schema)}
-        self._prefixes = {
-            source.path[:end]
-            for source in self._sources.values()
-            for end in range(len(source.path))
+    def __init__(self, rows: pa.RecordBatch, earlier: "ArrowLeaves | None" = None) -> None:
+        """What an `earlier` one found out is kept, if its batch had the same schema."""
+        self.rows, self.schema = rows, rows.schema
+        self.sources: dict[str, Column] = (
+            earlier.sources
+            if earlier and earlier.schema == self.schema
+            else {column.name: column for column in columns_of(self.schema)}
+        )
+        # Opening a record takes as long as it is wide, so it is done once for all its fields.
+        self._reached: dict[Path, Leaf] = {
+            (name,): Leaf(_storage(array))
+            for name, array in zip(self.schema.names, rows.columns, strict=True)
         }
 
-    def leaf(self, rows: pa.RecordBatch, column: Column, file: str) -> Leaf:
-        source = self._sources.get(column.name)
+    def at(self, path: Path) -> Leaf:
+        """The values at one of the batch's own paths."""
+        if path not in self._reached:
+            parent = self.at(path[:-1])
+            if path[-1] is None:
+                self._reached[path] = _items(parent)
+            else:
+                for field, child in zip(parent.values.type, parent.values.flatten(), strict=True):
+                    self._reached[(*path[:-1], field.name)] = Leaf(_storage(child), parent.offsets)
+        found = self._reached[path]
+        return Leaf(found.values, list(found.offsets))
+
+    def leaf(self, column: Column, file: str) -> Leaf:
+        source = self.sources.get(column.name)
         if source is None or (source.type == UNKNOWN and not source.lists):
-            return self._absent(rows, column)
-        leaf = from_arrow(rows.column(source.path[0]), source.path)
+            return self._absent(column)
+        leaf = self.at(source.path)
         if (source.lists, column.lists) == (1, 0):  # As in tf.Example, a list of one is a value.
             starts, lengths = leaf.offsets[0][:-1], np.diff(leaf.offsets.pop())
             leaf.values = leaf.values.take(pa.array(starts, mask=lengths == 0))
@@ -94,38 +111,32 @@ class ArrowPaths:
             )
         return leaf
 
-    def _absent(self, rows: pa.RecordBatch, column: Column) -> Leaf:
+    def _absent(self, column: Column) -> Leaf:
         """NULL throughout. Inside a list of records it stays parallel to the record's others."""
-        leaf = Leaf(pa.nulls(len(rows)))
+        leaf = Leaf(pa.nulls(len(self.rows)))
         for end in range(len(column.path) - 1, 1, -1):
             if None in (prefix := column.path[:end]) and prefix in self._prefixes:
-                leaf = from_arrow(rows.column(prefix[0]), prefix)
+                leaf = self.at(prefix)
                 leaf.values = pa.nulls(len(leaf.values))
                 break
         while len(leaf.offsets) < column.lists:
             leaf.wrap_values()
         return leaf
 
+    @functools.cached_property
+    def _prefixes(self) -> set[Path]:
+        return {each.path[:end] for each in self.sources.values() for end in range(len(each.path))}
 
-def from_arrow(array: pa.Array, path: Path) -> Leaf:
-    """`array` is the top-level column that `path` starts with."""
-    leaf = Leaf()
-    for step in path[1:]:
-        array = _storage(array)
-        if step is not None:
-            index = array.type.get_field_index(step)
-            array = pc.struct_field(array, [index]) if array.null_count else array.field(index)
-            continue
-        if isinstance(array, pa.MapArray):
-            entry = [
-                array.type.key_field.with_name("key"),
-                array.type.item_field.with_name("value"),
-            ]
-            array = array.view(pa.list_(pa.struct(entry)))
-        lengths = array.value_lengths()
-        leaf.enter_lists((lengths.fill_null(0) if lengths.null_count else lengths).to_numpy())
-        array = array.flatten()
-    leaf.values = _storage(array)
+
+def _items(leaf: Leaf) -> Leaf:
+    """Goes from lists or maps to their items."""
+    array = leaf.values
+    if isinstance(array, pa.MapArray):
+        entry = [array.type.key_field.with_name("key"), array.type.item_field.with_name("value")]
+        array = array.view(pa.list_(pa.struct(entry)))
+    lengths = array.value_lengths()
+    leaf.enter_lists((lengths.fill_null(0) if lengths.null_count else lengths).to_numpy())
+    leaf.values = _storage(array.flatten())
     return leaf
 
 

@@ -23,13 +23,25 @@ _LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
 _SPARK_NAME = re.compile(r"/part-\d+-[\w-]+[-.]c\d{3}\.[^/]*$")
 
 
-def texts(piece: ByteRange, layout: Layout, options: ReadOptions) -> Iterator[lines.TextBlock]:
-    """The piece's records, in blocks that end where a record does."""
+def read(
+    piece: ByteRange, layout: Layout, options: ReadOptions, long_cells: set[str] | None = None
+) -> Iterator[SourceRows]:
+    """The piece's cells. Its path is added to `long_cells` if one of them spans lines."""
+    return _rows(piece, _whole_records(piece, layout, options, long_cells), layout, options)
+
+
+def _whole_records(
+    piece: ByteRange, layout: Layout, options: ReadOptions, long_cells: set[str] | None
+) -> Iterator[lines.TextBlock]:
+    """Joins blocks that end inside quotes, and refuses quotes that would swallow text."""
     dialect = layout.dialect
     blocks = _after(lines.blocks(piece, options.encoding), 0 if piece.start else layout.skip_lines)
     for block in blocks:
         text = block.text
-        while (end := dialect.well_quoted(text)) < len(text):
+        spans_lines = not dialect.is_one_record_a_line(text)
+        if spans_lines and long_cells is not None:
+            long_cells.add(piece.path)
+        while spans_lines and (end := dialect.well_quoted(text)) < len(text):
             is_open = dialect.may_close_later(text[end:])
             following = next(blocks, None) if is_open else None
             if following is None or len(text) - end > limits.MAX_ROW_BYTES:
@@ -42,10 +54,10 @@ def texts(piece: ByteRange, layout: Layout, options: ReadOptions) -> Iterator[li
             yield lines.TextBlock(text, block.first_line)
 
 
-def rows(
+def _rows(
     piece: ByteRange, blocks: Iterator[lines.TextBlock], layout: Layout, options: ReadOptions
 ) -> Iterator[SourceRows]:
-    """The blocks' cells. A row of empty cells is a row of NULLs, unless it may be mere space."""
+    """A row of empty cells is a row of NULLs, unless it may be mere space."""
     last_empty: tuple[SourceRows, int] | None = None
     for text in blocks:
         block = _parse(text, layout, piece.path)

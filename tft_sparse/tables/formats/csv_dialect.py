@@ -44,11 +44,12 @@ class Dialect:
             return len(text)
         return self._match(self._quoted(), text, bare_quotes=True)
 
-    def is_one_record_a_line(self, text: bytes) -> bool:
-        """Whether the text, which starts with a line, shows no sign of a cell over two lines."""
+    def is_one_record_a_line(self, text: bytes, *, starts_record: bool = True) -> bool:
+        """Whether no cell spans lines. In text that may start within one, no quote may be bare."""
         if not self.quote or self.quote.encode() not in text:
             return True
-        return self._match(self._quoted(without=r"\n"), text, bare_quotes=False) == len(text)
+        cell = self._quoted(without=r"\n")
+        return self._match(cell, text, bare_quotes=starts_record) == len(text)
 
     def may_close_later(self, text: bytes) -> bool:
         """Whether the text is one quoted cell that has not ended yet."""

@@ -92,8 +92,7 @@ class FormatReader(Reader):
                 self._headers |= dict.fromkeys({*layout.names} - {*layout.unnamed}, True)
                 self._semicolons |= layout.dialect.separator == ";"
                 reads_all = any(map(self._needs_evidence, layout.names))
-                texts = self._noting_long_cells(piece, layout)
-                for block in csv_cells.rows(piece, texts, layout, self.options):
+                for block in csv_cells.read(piece, layout, self.options, self._indivisible):
                     yield block.rows
                     rows += len(block.rows) + len(block.unreadable)
                     if self._has_enough(rows):
@@ -104,13 +103,6 @@ class FormatReader(Reader):
             if self.declared and not reads_all and self._declared.keys() <= self._headers.keys():
                 return
         self.rows = rows if is_complete else None
-
-    def _noting_long_cells(self, piece: ByteRange, layout: Layout) -> Iterator[lines.TextBlock]:
-        for block in csv_cells.texts(piece, layout, self.options):
-            is_open = piece.entry.size > len(block.text) and piece.path not in self._indivisible
-            if is_open and not layout.dialect.is_one_record_a_line(block.text):
-                self._indivisible.add(piece.path)
-            yield block
 
     def _layout(self, piece: ByteRange) -> Layout | None:
         if piece.path in self._layouts:
@@ -132,14 +124,15 @@ class FormatReader(Reader):
             return None
         text = files.read_range(entry, position, position + window)
         start, stop = text.find(b"\n") + 1, text.rfind(b"\n") + 1
-        is_clear = start < stop and layout.dialect.is_one_record_a_line(text[start:stop])
+        is_clear = start < stop and layout.dialect.is_one_record_a_line(
+            text[start:stop], starts_record=False
+        )
         return position + start if is_clear else None
 
     def read(self, piece: ByteRange, columns: Sequence[Column]) -> Iterator[SourceRows]:
         if (layout := self._layout(piece)) is None:
             return
-        texts = csv_cells.texts(piece, layout, self.options)
-        for block in csv_cells.rows(piece, texts, layout, self.options):
+        for block in csv_cells.read(piece, layout, self.options):
             arrays = dict(zip(layout.names, pa.RecordBatch.itercolumns(block.rows), strict=True))
             bad: dict[int, tuple[str, str]] = {}
             for column in (column for column in columns if column.name in arrays):

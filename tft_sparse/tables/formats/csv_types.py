@@ -68,12 +68,18 @@ class Evidence:
             if not len(texts := texts.filter(pc.invert(decorated))):
                 continue
             self.fits = {name for name in self.fits if _all_match(texts, name)}
-            for mark in (self.fits & {"point", "comma"}) - self.large:
-                is_plain = mark == "point" and "plain" in self.fits
-                plain = texts if is_plain else number_text.with_decimal_point(texts, mark)
-                self.large |= {mark} if floats.reaches(plain.cast(pa.float64())) else set()
+            self._note_large(texts)
             marked = texts.filter(pc.match_substring_regex(texts, "[.,]"))
             self.example = (marked if len(marked) else texts)[0].as_py()
+
+    def _note_large(self, texts: pa.Array) -> None:
+        marks = (self.fits & {"point", "comma"}) - self.large
+        if "plain" in self.fits and "point" in marks:
+            marks.remove("point")
+            self.large |= {"point"} if floats.reaches(texts.cast(pa.float64())) else set()
+        for mark in marks:
+            numbers = number_text.with_decimal_point(texts, mark).cast(pa.float64())
+            self.large |= {mark} if floats.reaches(numbers) else set()
 
     @property
     def marks(self) -> set[str]:

@@ -137,7 +137,7 @@ def _largest(chunk: pq.ColumnChunkMetaData) -> Any:
 def _holds_large(file: pq.ParquetFile, group: int, column: Column) -> bool:
     field = str(column.path[0])
     for batch in file.iter_batches(1024, [group], [field], use_threads=False):
-        values = leaves.from_arrow(batch[field], column.path).values
+        values = leaves.ArrowLeaves(batch).at(column.path).values
         if isinstance(values, pa.DictionaryArray):
             values = values.dictionary
         if floats.reaches(floats.widened(values, column)[0]):
