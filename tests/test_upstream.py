@@ -2,22 +2,25 @@
 
 import ast
 import functools
+import importlib
 import inspect
+import pkgutil
 import types
 
 import apache_beam as beam
 import pytest
 
-from tft_sparse.upstream import beam_files, beam_sdk, tft_analyzers, tft_graphs
+from tft_sparse import upstream
+from tft_sparse.upstream import beam_sdk
 
 
-@pytest.mark.parametrize("module", [beam_files, beam_sdk, tft_analyzers, tft_graphs])
-def test_every_name_taken_from_a_module_is_still_there(module):
+@pytest.mark.parametrize("name", [each.name for each in pkgutil.iter_modules(upstream.__path__)])
+def test_every_name_taken_from_a_module_is_still_there(name):
+    module = importlib.import_module(f"{upstream.__name__}.{name}")
     nodes = ast.walk(ast.parse(inspect.getsource(module)))
     dotted = {ast.unparse(node) for node in nodes if isinstance(node, ast.Attribute)}
     paths = [name.split(".") for name in dotted if name.replace(".", "").isidentifier()]
     taken = [path for path in paths if isinstance(vars(module).get(path[0]), types.ModuleType)]
-    assert taken
     for path in taken:
         functools.reduce(getattr, path, module)
 

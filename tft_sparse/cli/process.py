@@ -1,6 +1,7 @@
 """Setting up the command's own process. No library call may do any of this to its host."""
 
 import contextlib
+import ctypes
 import gc
 import importlib
 import io
@@ -11,6 +12,8 @@ import sys
 import warnings
 
 _NOISY_LOGGERS = ("", "absl", "apache_beam", "py4j", "tensorflow")
+
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
 _hides_native_logs = False
 _is_ours = False
@@ -26,6 +29,7 @@ def take_over(verbose: bool) -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     # TFT sets this too, but only after TensorFlow has spent a second on loading Keras 3.
     os.environ.setdefault("TF_USE_LEGACY_KERAS", "1")
+    _keep_freed_memory()
     if not verbose:
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
         warnings.filterwarnings("ignore", module=r"(apache_beam|google|pyspark|tensorflow|tfx_bsl)")
@@ -34,6 +38,14 @@ def take_over(verbose: bool) -> None:
             # These libraries reset their own levels as they load.
             logger.addFilter(lambda record: record.levelno >= logging.CRITICAL)
         logging.getLogger("tft_sparse").setLevel(logging.WARNING)
+
+
+def _keep_freed_memory() -> None:
+    """glibc returns each batch's buffers to the system, and faults them in again for the next."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+        mallopt(_M_TOP_PAD, 16 << 20)
 
 
 def load_tensorflow(module: str = "tensorflow") -> None:

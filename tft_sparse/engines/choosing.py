@@ -5,10 +5,10 @@ import importlib.util
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from apache_beam.options.pipeline_options import SparkRunnerOptions
+from apache_beam.options.pipeline_options import DirectOptions, SparkRunnerOptions
 
 from tft_sparse.engines.beam import options as beam_options
-from tft_sparse.engines.beam.engine import BeamCluster, BeamEngine, Dataflow
+from tft_sparse.engines.beam.engine import BeamCluster, BeamEngine, BeamThreads, Dataflow
 from tft_sparse.engines.passes import Engine
 from tft_sparse.errors import Error
 from tft_sparse.upstream import beam_sdk
@@ -23,7 +23,9 @@ def open_engine(
     runner = beam_options.runner_name(options)
     with beam_sdk.borrowed(options), contextlib.ExitStack() as cleanup:
         if spark is None and runner != "spark":
-            yield {"local": BeamEngine, "dataflow": Dataflow}.get(runner, BeamCluster)(options)
+            has_processes = options.view_as(DirectOptions).direct_running_mode == "multi_processing"
+            local = BeamEngine if has_processes else BeamThreads
+            yield {"local": local, "dataflow": Dataflow}.get(runner, BeamCluster)(options)
             return
         if runner not in ("local", "spark"):
             raise Error("A Spark session or DataFrame runs on Spark, so leave out --runner.")

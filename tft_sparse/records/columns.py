@@ -6,10 +6,12 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 import tensorflow as tf
+from numba import types
 
 from tft_sparse.errors import Error
 from tft_sparse.records.specs import Spec
 from tft_sparse.rows.arrow_tensors import from_vector, view
+from tft_sparse.upstream.compiled import Ints, compiled
 
 Columns: TypeAlias = dict[str, dict[str, pa.LargeListArray]]
 """For each feature, a list per row under each of its stored keys; the values come first."""
@@ -36,11 +38,9 @@ def _stored_lists(name: str, tensor: Any, spec: Spec) -> dict[str, tuple[np.ndar
     if isinstance(spec, tf.io.RaggedFeature):
         return _ragged_lists(name, tensor, spec)
     indices, nrows = view(tensor.indices), view(tensor.dense_shape)[0]
-    row_ids = np.ascontiguousarray(indices[:, 0])
-    splits = np.searchsorted(row_ids, np.arange(nrows + 1))
-    in_order = splits[0] == 0 and splits[-1] == len(row_ids) and (row_ids[1:] >= row_ids[:-1]).all()
+    splits, in_order, has_gaps = _find_rows(indices.reshape(-1), indices.shape[1], nrows)
     if isinstance(spec, tf.io.VarLenFeature):
-        if not in_order or (splits[row_ids] + indices[:, 1] != np.arange(len(row_ids))).any():
+        if has_gaps or not in_order:
             raise Error(
                 f"output {name!r} is not left-aligned: it has gaps or out-of-order entries, which "
                 "writing would close, so the files would disagree with serving. If its values "
@@ -57,6 +57,23 @@ def _stored_lists(name: str, tensor: Any, spec: Spec) -> dict[str, tuple[np.ndar
             raise Error(f"output {name!r} has positions outside its shape {list(spec.size)}.")
         lists[key] = (splits, pa.array(np.ascontiguousarray(positions)))
     return lists
+
+
+@compiled(Ints, types.int64, types.int64)
+def _find_rows(indices: np.ndarray, rank: int, nrows: int) -> tuple[np.ndarray, bool, bool]:
+    """A sparse tensor's row splits; whether its rows are in order; and whether any has a gap."""
+    splits, count = np.empty(max(nrows, 0) + 1, np.int64), len(indices) // rank
+    row, start, has_gaps = -1, 0, False
+    for entry in range(count):
+        own = indices[np.uint64(entry * rank)]
+        if own < max(row, 0) or own >= nrows:
+            return splits, False, has_gaps
+        while row < own:
+            row, start = row + 1, entry
+            splits[row] = entry
+        has_gaps |= indices[np.uint64(entry * rank + rank - 1)] != entry - start
+    splits[row + 1 :] = count
+    return splits, True, has_gaps
 
 
 def _ragged_lists(

@@ -15,6 +15,7 @@ from apache_beam.runners.runner import PipelineResult, PipelineState
 
 from tft_sparse.engines import progress, shipping
 from tft_sparse.engines.beam import options as beam_options, spreading
+from tft_sparse.engines.beam.references import by_reference
 from tft_sparse.engines.passes import Engine, Pass
 from tft_sparse.engines.spilling import Spilling
 from tft_sparse.errors import Error
@@ -49,6 +50,14 @@ class BeamEngine(Engine):
 
     def _wait(self, result: PipelineResult) -> str:
         return result.wait_until_finish()
+
+
+class BeamThreads(BeamEngine):
+    """On threads of this process, which need not copy Arrow batches to hand them on."""
+
+    def run(self, passes: Sequence[Pass], scratch: str) -> Any:
+        with by_reference(passes, scratch) as sharing:
+            return super().run(sharing, scratch)
 
 
 class BeamCluster(BeamEngine):
