@@ -4,6 +4,7 @@ They all go through one helper of TFT's, which is replaced here. A test that bui
 its own does not exercise this package, and is skipped.
 """
 
+import copy
 import pathlib
 import tempfile
 import unittest
@@ -36,6 +37,10 @@ DIFFERENCES = {
     "test_preprocessing_fn_returns_wrong_type": "it is refused in our own words",
     "test_non_deterministic_preprocessing_fn_without_name": "TFT refuses it, and we get it right",
     "testPyFuncs": "a saved transform cannot call Python, outside TFT's TensorFlow 1 mode",
+    **dict.fromkeys(
+        ("testScaleToZScoreSparse6", "testScaleToZScoreSparse8"),
+        "TFT miscounts a NaN that shares its batch, and fails this itself with larger batches",
+    ),
     "testRawFeedDictInput": "it needs batches of one row, and makes several rows of each",
 }
 
@@ -87,6 +92,11 @@ class ThroughOurJob:
 
     def setUp(self):
         super().setUp()
+        # Some tests change parameters that they share with others.
+        method = getattr(self, self._testMethodName)
+        for name, cell in zip(method.__code__.co_freevars, method.__closure__ or (), strict=True):
+            if name == "testcase_params":
+                cell.cell_contents = copy.deepcopy(cell.cell_contents)
         skip = unittest.SkipTest("it builds its own Beam pipeline")
         self.enter_context(mock.patch.object(beam.Pipeline, "__init__", side_effect=skip))
 
