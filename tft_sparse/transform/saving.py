@@ -100,12 +100,16 @@ def copy_earlier(output: str, earlier: manifest.Manifest, folder: str) -> Fitted
 
 def _write_input_metadata(folder: str, columns: Columns) -> None:
     schema = raw_metadata.example_schema(columns)
-    files.write(files.join(folder, folders.INPUT_SCHEMA), text_format.MessageToBytes(schema))
+    files.write(files.join(folder, folders.INPUT_SCHEMA), _as_text(schema))
 
 
 def _write_output_metadata(folder: str, schema: Any, asset_map: Mapping[str, str]) -> None:
-    files.write(files.join(folder, folders.OUTPUT_SCHEMA), text_format.MessageToBytes(schema))
+    files.write(files.join(folder, folders.OUTPUT_SCHEMA), _as_text(schema))
     files.write(files.join(folder, folders.ASSET_MAP), json.dumps(asset_map).encode())
+
+
+def _as_text(schema: Any) -> bytes:
+    return text_format.MessageToString(schema).encode()
 
 
 def _schema(trace: Trace) -> Any:
