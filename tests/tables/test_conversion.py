@@ -62,7 +62,9 @@ def from_rows(rows, **options):
     ],
 )
 def test_arrow_types(array, expected, tmp_path):
-    assert read(write_parquet(tmp_path / "t.parquet", {"x": array})) == {"x": expected}
+    assert read(pa.table({"x": array})) == {"x": expected}
+    if "view" not in str(array.type):  # The oldest pyarrow cannot write views to Parquet.
+        assert read(write_parquet(tmp_path / "t.parquet", {"x": array})) == {"x": expected}
 
 
 @pytest.mark.parametrize(

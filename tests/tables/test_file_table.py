@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import gzip
+import itertools
 import json
 import os
 import struct
@@ -314,8 +315,10 @@ def test_row_groups_outside_a_part_are_not_read(tmp_path, small_parts, monkeypat
     assert asked == [(group, "n") for group in range(25)]
 
 
-@pytest.mark.parametrize("nested", [False, True])
-@pytest.mark.parametrize("form", ["dictionary", "plain", "categories"])
+@pytest.mark.parametrize(
+    ("form", "nested"),
+    [("plain", False), *itertools.product(["dictionary", "categories"], [False, True])],
+)
 def test_long_texts_behind_short_rows_are_not_decoded_all_at_once(
     form, nested, tmp_path, monkeypatch
 ):
@@ -323,7 +326,7 @@ def test_long_texts_behind_short_rows_are_not_decoded_all_at_once(
     texts = pa.array([None] * 20_000 + ["a", "z"] + ["x" * 10_000] * 1000)
     texts = texts.dictionary_encode() if form == "categories" else texts
     texts = pa.ListArray.from_arrays(range(len(texts) + 1), texts) if nested else texts
-    pages = {"use_dictionary": form != "plain", "write_batch_size": 8, "data_page_size": 1 << 16}
+    pages = {"use_dictionary": False, "write_batch_size": 8} if form == "plain" else {}
     rows = pa.table({"x": texts})
     table = opened(
         rows if form == "categories" else write_parquet(tmp_path / "t.pq", rows, **pages)

@@ -58,5 +58,12 @@ def longest_entry(array: pa.Array) -> int:
     return longest_entry(array.values) if hasattr(array, "values") else 0
 
 
+def stored_bytes(rows: pa.Array | pa.Table) -> int:
+    try:
+        return rows.nbytes
+    except pa.ArrowTypeError:  # Older versions cannot measure a slice of string views.
+        return rows.get_total_buffer_size()
+
+
 def _decoded_bytes(array: pa.Array) -> int:
-    return array.nbytes + longest_entry(array) * len(array)
+    return stored_bytes(array) + longest_entry(array) * len(array)

@@ -79,7 +79,9 @@ class MemoryTable(Table):
 
     def plan(self, names: Sequence[str], workers: int) -> list[Any]:
         rows = self._rows
-        count = 1 if isinstance(rows, list) else part_count(rows.nbytes, workers)
+        count = (
+            1 if isinstance(rows, list) else part_count(arrow_blocks.stored_bytes(rows), workers)
+        )
         cuts = (len(rows) * index // count for index in range(count + 1))
         return [range(start, stop) for start, stop in itertools.pairwise(cuts)]
 
