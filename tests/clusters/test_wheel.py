@@ -1,5 +1,8 @@
 """What a user sees of the installed wheel."""
 
+import pathlib
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -8,6 +11,7 @@ import pytest
 
 pytestmark = pytest.mark.cluster
 
+ROOT = pathlib.Path(__file__).parents[2]
 SCRIPT = """
 import tft_sparse as tfs
 
@@ -39,3 +43,12 @@ def test_mypy_sees_the_parameters(wheel_only, tmp_path):
     assert 'incompatible type "str"' in by_line[8]
     assert 'Unexpected keyword argument "sid"' in by_line[9]
     assert 'no attribute "paddle"' in by_line[10]
+
+
+def test_the_readmes_job_runs(wheel_only, tmp_path):
+    readme = (ROOT / "README.md").read_text()
+    shutil.copytree(ROOT / "pipelines/samples", tmp_path / "pipelines/samples")
+    (tmp_path / "features.py").write_text(re.search(r"```python\n(.*?)```", readme, re.S)[1])
+    command = re.search(r"^tft-sparse run .*", readme.replace("\\\n", ""), re.M)[0]
+    said = subprocess.check_output(shlex.split(command), cwd=tmp_path, env=wheel_only, text=True)
+    assert "Wrote 40 rows of 2 features" in said and "Round trip passed" in said
