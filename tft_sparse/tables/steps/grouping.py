@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from tft_sparse.errors import Error
 from tft_sparse.schema import limits
 from tft_sparse.schema.arrow_compat import concat_batches
-from tft_sparse.schema.arrow_types import columns_of
 from tft_sparse.schema.columns import Column, Path, no_such_column
-from tft_sparse.tables import leaves, values
+from tft_sparse.tables import values
 from tft_sparse.tables.batches import SourceRows
+from tft_sparse.tables.leaves import ArrowLeaves
 from tft_sparse.tables.steps.options import StepOptions
 from tft_sparse.tables.steps.sorting import Sort
 from tft_sparse.tables.steps.step import Counts, Faults, Step, batch_of, empty_batch, without
@@ -145,10 +145,10 @@ def null_integers(rows: pa.RecordBatch, columns: Sequence[Column]) -> Faults:
     """The rows that would put a NULL in a list of integers, where no value can stand for one."""
     faults: Faults = {}
     unfilled = [column for column in columns if column.dtype == "int64" and column.fill is None]
-    held = {column.name for column in columns_of(rows.schema)} if unfilled else ()
+    found = ArrowLeaves(rows)
     for column in unfilled:
-        if column.name in held:
-            leaf = leaves.from_arrow(rows[column.path[0]], column.path)
+        if column.name in found.sources:
+            leaf = found.at(column.path)
             reason = (
                 "this integer is NULL, which a list of events cannot hold; choose a value for it "
                 f"with --fill {column.name}=VALUE"
@@ -177,7 +177,7 @@ def _one_value(step: Step, name: str, flag: str) -> Column:
 
 def _sort_key(rows: pa.RecordBatch, column: Column) -> pa.Array:
     """The column's value in each row, with its fill in place of NULL."""
-    leaf = leaves.from_arrow(rows[column.path[0]], column.path)
+    leaf = ArrowLeaves(rows.select([column.path[0]])).at(column.path)
     key = leaf.values
     if leaf.offsets:  # In a tf.Example, a value is a list of one.
         key = key.take(pa.array(leaf.offsets[0][:-1], mask=np.diff(leaf.offsets[0]) != 1))

@@ -10,8 +10,8 @@ import pyarrow as pa
 from tft_sparse.errors import Error
 from tft_sparse.schema import limits
 from tft_sparse.schema.columns import Column, Path, flat_name, no_such_column
-from tft_sparse.tables import leaves
 from tft_sparse.tables.batches import SourceRows
+from tft_sparse.tables.leaves import ArrowLeaves
 from tft_sparse.tables.steps.grouping import null_integers, require_plain
 from tft_sparse.tables.steps.options import StepOptions
 from tft_sparse.tables.steps.step import Counts, Faults, Step, batch_of, empty_batch, without
@@ -91,7 +91,7 @@ class Cut(Step):
             counts.update(rejected=len(faults))
             block = without(block, faults)
         batch = batch_of(block)
-        lengths = self._lengths(batch, self._measured[0])
+        lengths = self._lengths(ArrowLeaves(batch), self._measured[0])
         rows, ends = self._examples(lengths)
         if self._next:
             counts.update(examples=len(rows))
@@ -116,15 +116,16 @@ class Cut(Step):
         batches = np.cumsum(np.maximum(sizes / limits.BATCH_BYTES, 1 / limits.BATCH_ROWS))
         return np.flatnonzero(np.diff(batches // 1)) + 1
 
-    def _lengths(self, batch: pa.RecordBatch, name: str) -> np.ndarray:
+    def _lengths(self, found: ArrowLeaves, name: str) -> np.ndarray:
         path = _outer_list(self.parent.columns[name])
-        return np.diff(leaves.from_arrow(batch[path[0]], (*path, None)).offsets[0])
+        return np.diff(found.at((*path, None)).offsets[0])
 
     def _unequal(self, batch: pa.RecordBatch) -> Faults:
         first, *others = self._measured
-        expected, faults = self._lengths(batch, first), {}
+        lists = ArrowLeaves(batch)
+        expected, faults = self._lengths(lists, first), {}
         for name in others:
-            found = self._lengths(batch, name)
+            found = self._lengths(lists, name)
             for row in np.flatnonzero(found != expected).tolist():
                 sizes = f"its length is {found[row]}, but that of {first!r} is {expected[row]}"
                 faults[row] = (name, f"{sizes}; the lists of --events must be parallel")

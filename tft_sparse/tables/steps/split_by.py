@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from tft_sparse.schema.columns import Column
 from tft_sparse.schema.features import value_type
-from tft_sparse.tables import leaves
 from tft_sparse.tables.batches import SourceRows
+from tft_sparse.tables.leaves import ArrowLeaves
 from tft_sparse.tables.steps import sql
 from tft_sparse.tables.steps.step import SPLIT, Counts, Step, batch_of, without
 
@@ -61,19 +61,20 @@ class SplitByHash(_Splitting):
 
     def apply(self, block: SourceRows, counts: Counts) -> Iterator[SourceRows]:
         rows = batch_of(block)
-        lists = {name: _hashable(rows, self.columns[name]) for name in self._deciding}
+        found = ArrowLeaves(rows)
+        lists = {name: _hashable(found, self.columns[name]) for name in self._deciding}
         places = pa.array(self._places(pa.record_batch(lists)) if len(rows) else [], pa.int64())
         yield dataclasses.replace(block, rows=rows.append_column(SPLIT, places))
 
 
-def _hashable(rows: pa.RecordBatch, column: Column) -> pa.Array:
+def _hashable(found: ArrowLeaves, column: Column) -> pa.Array:
     """Like the column's feature, but with its NULLs dropped, since these cannot be bad here."""
-    leaf = leaves.from_arrow(rows[column.path[0]], column.path)
+    leaf = found.at(column.path)
     values = leaf.values.drop_null()
     if pa.types.is_temporal(values.type):
         values = values.view(pa.int32() if values.type.bit_width == 32 else pa.int64())
     values = values.cast(value_type("float64" if column.dtype == "float32" else column.dtype))
-    *outer, inner = leaf.offsets or [np.arange(len(rows) + 1)]
+    *outer, inner = leaf.offsets or [np.arange(len(found.rows) + 1)]
     present = np.concatenate([[0], np.cumsum(np.asarray(leaf.values.is_valid()))])
     for offsets in reversed([*outer, present[inner].astype(np.int64)]):
         values = pa.LargeListArray.from_arrays(offsets, values)
