@@ -16,13 +16,13 @@ def monday(tmp_path_factory):
 
 
 def test_outputs_whose_vocabulary_only_grew_are_read_as_one(monday, tmp_path):
-    tags = [["a", "a", "a"], ["b", "b", "c"]]
-    tuesday = run(tmp_path, {"tags": tags}, preprocessing_fn, compression="gzip")
+    tags = [["c", "c", "c"], ["b", "b", "a"]]
+    tuesday = run(tmp_path, {"tags": tags}, preprocessing_fn, keep_ids=monday, compression="gzip")
     (batch,) = tfs.load_dataset([monday, tuesday], batch_size=9)
-    assert to_list(batch["ids"]) == [[2, 2, 3], [2, 2, 2], [3, 3, 4]]
+    assert to_list(batch["ids"]) == [[2, 2, 3], [4, 4, 4], [3, 3, 2]]
     assert to_list(batch["hot"].dense_shape) == [3, 5]
     (batch,) = tfs.load_dataset([tuesday, monday], batch_size=9, shard=(1, 2))
-    assert to_list(batch["ids"]) == [[3, 3, 4], [2, 2, 3]]
+    assert to_list(batch["ids"]) == [[3, 3, 2], [2, 2, 3]]
 
 
 def test_outputs_whose_ids_or_features_disagree_are_refused(monday, shop, tmp_path):

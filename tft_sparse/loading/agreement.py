@@ -44,8 +44,8 @@ def _disagreement(earlier: Output, later: Output, features: dict[str, Feature]) 
             before = dataclasses.replace(before, vocabulary=after.vocabulary)
             if not _has_extra_id(old.features[name], old):
                 before = dataclasses.replace(before, id_range=after.id_range)
-        elif has_grown and before.kind == after.kind == "coo" and len(before.shape) == 1:
-            before = dataclasses.replace(before, shape=max(before.shape, after.shape))
+        if has_grown and before.kind == after.kind == "coo" and _is_narrower(before, after):
+            before = dataclasses.replace(before, shape=after.shape)
         if before != after:
             return f"the feature {name!r} differs in type, shape or range of ids"
     for names in sorted(pairs):
@@ -64,3 +64,8 @@ def _has_extra_id(feature: Feature, manifest: Manifest) -> bool:
     vocabulary = manifest.vocabularies[feature.vocabulary or ""]
     last = vocabulary.tokens + (vocabulary.num_oov_buckets or 0)
     return bool(feature.id_range and feature.id_range[1] > last)
+
+
+def _is_narrower(before: Feature, after: Feature) -> bool:
+    (*outer, width), (*later_outer, later_width) = before.shape, after.shape
+    return outer == later_outer and (width or 0) < (later_width or 0)
