@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import keras
@@ -8,6 +9,7 @@ import tensorflow as tf
 import tft_sparse as tfs
 from tests.loading import cpp_server
 from tests.loading.shop import example, to_list
+from tests.test_docs import blocks
 
 ROWS = [{"items": ["zz", "a", "c"], "price": 2.0}, {}]
 EXAMPLES = [example(items=["zz", "a", "c"], price=[2.0]), b""]
@@ -149,3 +151,17 @@ def test_the_transform_saves_inside_a_module_of_ones_own(transform, tmp_path):
     )
     tf.saved_model.save(module, tmp_path)
     assert tf.saved_model.load(tmp_path).ids([["c", "zz"]]).numpy().tolist() == [[4, 1]]
+
+
+def test_the_request_in_the_manual_is_answered(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for code in blocks("serving.md", "python"):
+        exec("" if code.startswith(">>>") else code, names)
+        names.setdefault("transform", tfs.load_transform("posts", label="liked"))
+    (request,) = map(json.loads, blocks("serving.md", "json"))
+    best = {"inputs": [["cats"], ["dogs"]]}
+    posts, chosen = cpp_server.predict([("models/posts/1", request), ("models/best_post/1", best)])
+    model = names["model"]
+    np.testing.assert_allclose(posts["output_0"], model({"ids": np.array([[2, 3], [0, 0]])}), 1e-5)
+    assert chosen == {"best": np.argmax(model({"ids": np.array([[2, 0], [3, 0]])}))}

@@ -42,7 +42,9 @@ def conform(
         lambda first: [tf.gather(x, at) for at in (first, first * 0) for x in (names, sizes)],
     )
     lists = {
-        name: tf.RaggedTensor.from_row_splits(x.values, x.row_splits + check, validate=False)
+        name: tf.RaggedTensor.from_row_splits(
+            x.values, after_check(check, x.row_splits), validate=False
+        )
         for name, x in lists.items()
     }
     lists = parallel.check_records(lists, columns, empty_is_null)
@@ -63,7 +65,8 @@ def _as_lists(x: Any, column: Column) -> tf.RaggedTensor:
         x = _as_dense(x, name)
         rank = x.shape.rank
         if rank and column.shape and x.shape[1:].is_compatible_with(column.shape):
-            x = tf.reshape(x, [-1, math.prod(column.shape)])
+            shape = tf.shape(x)
+            x = tf.reshape(x, [shape[0], tf.reduce_prod(shape[1:])])
         elif rank and rank > 2:
             x = tf.RaggedTensor.from_tensor(x, ragged_rank=rank - 1)
     read = rows.read(x, name, nested=True)
