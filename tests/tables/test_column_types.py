@@ -106,6 +106,8 @@ def test_the_fitted_type_holds_for_later_data(tmp_path):
     assert lists(opened(later, narrow, types={"x": "float32"})) == {"x": [[20000004.0]]}
     assert tables.RowReader(wide)(large).to_pydict() == {"x": [[20000003.0]]}
     assert opened(small, wide).features["x"].dtype == "float64"
+    with pytest.raises(Error, match="rounded already, to float32"):
+        tables.RowReader(wide)(pd.DataFrame(large, dtype="float32"))
     del narrow["features"]["x"]["exact"]  # Format 1 rounded at the fit, so it serves alike.
     assert tables.RowReader(narrow)(large).to_pydict() == {"x": [[20000004.0]]}
 

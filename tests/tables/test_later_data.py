@@ -155,7 +155,7 @@ def test_a_frame_gives_what_its_parquet_file_gives(tmp_path, small_parts):
     ("request_", "message"),
     [
         (pd.DataFrame({"n": [1, "a"]}), "one type.*column n"),
-        (pd.DataFrame({"n": [2**53 + 1, None]}), "too large to stand for one integer"),
+        (pd.DataFrame({"n": [2**53 + 1, None]}), "rounded already, to float64"),
         (pd.Series({"n": 1}), "must be dicts"),
         (7, "must be a path"),
     ],

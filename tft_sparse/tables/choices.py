@@ -38,6 +38,7 @@ def stored_rules(fitted: Description, *, epoch_numbers: bool) -> values.Rules:
     """The rules for all data after the fit, whether in files or in a request."""
     return values.Rules(
         to_text=False,
+        takes_rounded=False,
         base64=fitted["base64"],
         epoch_numbers=epoch_numbers,
         date_order=fitted["date_order"],

@@ -68,13 +68,14 @@ def narrowed(values: pa.Array, column: Column) -> tuple[pa.Array, Faults]:
     return narrow, {i: f"{values[i]} is too large for float32; {advice}" for i in found}
 
 
-def no_longer_whole(numbers: pa.Array) -> Faults:
+def already_rounded(numbers: pa.Array) -> Faults:
     """Floats so large that the integer which they were made from is lost."""
     size = {pa.float32(): EXACT_IN_FLOAT32, pa.float64(): EXACT_IN_FLOAT64}.get(numbers.type)
     if size is None or not reaches(numbers, size):
         return {}
     found = pc.indices_nonzero(_large(numbers, size)).to_pylist()
-    return {i: f"{numbers[i]} is a float too large to stand for one integer" for i in found}
+    width = f"float{numbers.type.bit_width}"
+    return {i: f"{numbers[i]} may have been rounded already, to {width}" for i in found}
 
 
 def nan_as_null(numbers: pa.Array) -> pa.Array:

@@ -98,6 +98,7 @@ def _refuse_others(folders: Collection[str]) -> None:
     for folder in _holding(_HUDI_LOG, folders):
         raise Error(f"{folder} is a Hudi table, {deleted} {_EXPORT}")
     beside_data = {f.rpartition("/")[0] for f in folders if f.endswith(("/data", "/metadata"))}
+    beside_data.intersection_update(folders)
     for folder in _holding(_ICEBERG_LOG, beside_data):
         if any(".metadata.json" in each.path for each in _files_in(f"{folder}/{_ICEBERG_LOG}")):
             raise Error(f"{folder} is an Iceberg table, {deleted} {_EXPORT}")

@@ -35,6 +35,8 @@ class Rules:
     """Text may stand for a number or a date. Off where the types were inferred."""
     to_text: bool = True
     """With `coerce`, any value may stand for its text. Off after the fit: 1234 is not "01234"."""
+    takes_rounded: bool = True
+    """A float32 of 2^24 or more may stand for a double. Off after the fit."""
     base64: bool | None = False
     """Text in a BYTES column is base64. With None it is not, but is refused if it looks so."""
     epoch_numbers: bool = False
@@ -47,7 +49,7 @@ class Rules:
 
     def of(self, column: Column) -> "Rules":
         if column.converts or column.type == UNKNOWN:
-            return dataclasses.replace(self, coerce=True, to_text=True)
+            return dataclasses.replace(self, coerce=True, to_text=True, takes_rounded=True)
         return self
 
 
@@ -74,6 +76,8 @@ def from_arrow(values: pa.Array, column: Column, rules: Rules) -> tuple[pa.Array
         values = _since_epoch(values)
     elif given in TEMPORAL and (given == type or {given, type} == {"TIMESTAMP", "DATETIME"}):
         return _since_epoch(values), {}
+    if is_float and values.type == pa.float32() and not rules.takes_rounded:
+        return values, {} if column.chosen == "float32" else floats.already_rounded(values)
     if is_float and given in NUMBERS:
         return floats.widened(values, column)
     if given == "BOOL" and (type == "BOOL" or (rules.coerce and type in NUMBERS)):
@@ -99,7 +103,7 @@ def fill_value(column: Column) -> pa.Scalar | None:
     """The value that stands for the column's NULLs, if one was given."""
     if column.fill is None:
         return None
-    is_number = column.type in TEMPORAL and column.fill.removeprefix("-").isdigit()
+    is_number = column.dtype == "int64" and column.fill.removeprefix("-").isdigit()
     plain = dataclasses.replace(column, type="INT64" if is_number else column.type, decimal=None)
     text = pa.array([column.fill.encode(errors="surrogateescape")])
     array, faults = from_arrow(text, plain, Rules())
@@ -134,7 +138,7 @@ def _since_epoch(values: pa.Array) -> pa.Array:
 
 
 def _integers(numbers: pa.Array, column: Column) -> tuple[pa.Array, Faults]:
-    faults = floats.no_longer_whole(numbers)
+    faults = floats.already_rounded(numbers)
     with contextlib.suppress(pa.ArrowInvalid):
         return numbers.cast(pa.int64()), faults
     whole = Column(column.path, "INT64")
