@@ -1,11 +1,13 @@
 import json
+from unittest import mock
 
 import pytest
+from hypothesis import given, strategies as st
 
 from tests.tables.reading import lists, opened, read, rejected, write, write_jsonl, write_schema
 from tft_sparse.errors import Error
 from tft_sparse.schema import limits
-from tft_sparse.tables.formats import json_rows
+from tft_sparse.tables.formats import json_rows, lines
 
 ROWS = [{"id": 1, "tags": ["é", ""]}, {"id": 0, "tags": []}]
 LINES = [json.dumps(row, ensure_ascii=False) for row in ROWS]
@@ -118,6 +120,33 @@ def test_a_key_that_the_schema_lacks(tmp_path):
 def test_a_broken_array_names_its_line(text, tmp_path):
     with pytest.raises(Error, match=r"t\.json, line 2"):
         read(write(tmp_path / "t.json", text))
+
+
+TEXTS = st.text('a{}[],"\\\n é', max_size=6)
+
+
+@given(
+    st.lists(
+        st.fixed_dictionaries({"s": TEXTS, "r": st.fixed_dictionaries({"s": TEXTS})}), min_size=1
+    ),
+    st.booleans(),
+)
+def test_an_array_gives_what_its_lines_give(tmp_path_factory, rows, indent):
+    path = write(
+        tmp_path_factory.mktemp("array") / "t.json", json.dumps(rows, indent=indent or None)
+    )
+    with (
+        mock.patch.object(lines, "BLOCK_BYTES", 50),
+        mock.patch.object(json_rows, "from_document", None),
+    ):
+        assert read(path) == read(rows)
+
+
+def test_an_array_that_turns_irregular_gives_each_row_once(tmp_path, small_parts):
+    rows = [{"n": n} for n in range(400)]
+    table = opened(write(tmp_path / "t.json", json.dumps([*rows, 7, *rows])), max_bad_rows=1)
+    assert lists(table) == read(rows * 2)
+    assert rejected(table) == [(401, None)]
 
 
 def test_limits(tmp_path, monkeypatch, small_parts):

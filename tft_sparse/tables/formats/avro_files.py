@@ -13,12 +13,13 @@ from tft_sparse.schema import limits
 from tft_sparse.schema.columns import UNKNOWN, Column, Path, widen
 from tft_sparse.storage import files
 from tft_sparse.tables.batches import SourceRows, numbered_from
-from tft_sparse.tables.formats.base import Reader, renumbered
+from tft_sparse.tables.formats.base import Reader, fields_holding, renumbered
 from tft_sparse.tables.formats.streams import SAMPLE_BYTES, ByteRange
 from tft_sparse.tables.values import Rules
 
 _BLOCK_BYTES = 2 << 20
 """Decoded into Python objects, a block takes many times its size."""
+_SMALL_FILE = 1 << 20
 _MARKER_BYTES = 16
 _TYPES = {
     **dict.fromkeys(("int", "long"), "INT64"),
@@ -48,12 +49,7 @@ class FormatReader(Reader):
 
     def survey(self, entries: Sequence[files.Entry]) -> list[Column]:
         def look(piece: ByteRange) -> tuple[Column, ...]:
-            with _open(piece) as (blocks, _):
-                schema = blocks.writer_schema
-            if not isinstance(schema, dict) or schema["type"] != "record":
-                raise Error(f"{piece.path} does not hold Avro records, so it has no columns.")
-            named: dict[str, Any] = {}
-            schema = fastavro.parse_schema(schema, named)
+            schema, named = _schema(piece)
             return tuple(_leaves(schema, Column((), UNKNOWN, True), named))
 
         schemas: dict[tuple[Column, ...], str] = {}
@@ -74,7 +70,43 @@ class FormatReader(Reader):
             before = ByteRange(piece.entry, 0, piece.start)
             return sum(block.num_records for block in _stored_blocks(before)) if piece.start else 0
 
-        return renumbered(_rows(piece), earlier)
+        # Loading the compiled decoder takes as long as fastavro does for a small file.
+        is_large = piece.entry.size > _SMALL_FILE and not piece.is_sample
+        return renumbered(_batches(piece, columns) if is_large else _rows(piece), earlier)
+
+
+def _batches(piece: ByteRange, columns: Sequence[Column]) -> Iterator[SourceRows]:
+    """As `_rows`, but in Arrow's form where the schema allows."""
+    from tft_sparse.tables.formats import avro_columns
+
+    schema, named = _schema(piece.sample)
+    try:
+        decoder = avro_columns.Decoder(schema, named)
+    except avro_columns.Unsupported:
+        yield from _rows(piece)
+        return
+    names = [field["name"] for field in schema["fields"]]
+    fields = fields_holding(columns, names) or names[:1]
+    held: list[bytes] = []
+    first, count, size = 1, 0, 0
+    for block in itertools.chain(_stored_blocks(piece), [None]):
+        if block is not None:
+            held.append(block.bytes_.getvalue())
+            count, size = count + block.num_records, size + len(held[-1])
+        if count and (block is None or size > _BLOCK_BYTES or count >= limits.BATCH_ROWS):
+            batch = decoder.decode(b"".join(held), count, fields)
+            yield SourceRows(batch, piece.path, numbered_from(first))
+            held, first, count, size = [], first + count, 0, 0
+
+
+def _schema(piece: ByteRange) -> tuple[Any, dict[str, Any]]:
+    """The file's schema, and the types that it names."""
+    with _open(piece) as (blocks, _):
+        schema = blocks.writer_schema
+    if not isinstance(schema, dict) or schema["type"] != "record":
+        raise Error(f"{piece.path} does not hold Avro records, so it has no columns.")
+    named: dict[str, Any] = {}
+    return fastavro.parse_schema(schema, named), named
 
 
 def _rows(piece: ByteRange) -> Iterator[SourceRows]:

@@ -6,8 +6,9 @@ into timestamps and large integers into floats. A block that it refuses is read 
 
 import contextlib
 import functools
+import itertools
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -20,7 +21,7 @@ from tft_sparse.schema.columns import NUMBERS, Column, Path, flat_name, record_n
 from tft_sparse.storage import files
 from tft_sparse.tables import floats
 from tft_sparse.tables.batches import SourceRows
-from tft_sparse.tables.formats import extension, json_objects, json_rows, lines
+from tft_sparse.tables.formats import extension, json_arrays, json_objects, json_rows, lines
 from tft_sparse.tables.formats.base import Reader, reading
 from tft_sparse.tables.formats.streams import ByteRange
 from tft_sparse.tables.inference import LIST, RECORD, TypeCounts
@@ -98,48 +99,62 @@ class FormatReader(Reader):
         with reading(piece.path, self.name):
             return json_rows.lone_object(piece, self.options.encoding)
 
-    def _document_rows(self, piece: ByteRange) -> Iterator[SourceRows] | None:
-        """The rows of a file that is not JSON Lines."""
-        if not piece.is_whole:
-            return None
+    def _blocks(
+        self,
+        piece: ByteRange,
+        parse: Callable[[lines.TextBlock], Iterator[SourceRows]],
+        take: Callable[[SourceRows], SourceRows],
+    ) -> Iterator[SourceRows]:
+        """The piece's rows. Text of one row a line goes to `parse`, and Python rows to `take`."""
         layout, encoding = self.options.json_rows, self.options.encoding
         if layout and (document := self._lone_object(piece)) is not None:
             rows = json_objects.rows_of(document, layout, piece.path)
             size = piece.entry.size // max(len(rows), 1)
-            return json_rows.from_elements(((row, size) for row in rows), piece.path)
-        is_document = json_rows.is_document(lines.head(piece, encoding))
-        return json_rows.from_document(piece, encoding) if is_document else None
-
-    def _survey_file(self, piece: ByteRange, type_counts: TypeCounts) -> Iterator[SourceRows]:
-        if blocks := self._document_rows(piece):
-            for block in blocks:
-                type_counts.add(block.rows)
+            yield from map(take, json_rows.from_elements(((r, size) for r in rows), piece.path))
+            return
+        if not (piece.is_whole and json_rows.is_document(lines.head(piece, encoding))):
+            yield from itertools.chain.from_iterable(map(parse, lines.blocks(piece, encoding)))
+            return
+        done = 0
+        with contextlib.suppress(json_arrays.Irregular):
+            for block in itertools.chain.from_iterable(
+                map(parse, json_arrays.blocks(piece, encoding))
+            ):
+                if block.unreadable:
+                    raise json_arrays.Irregular
+                done += len(block.rows)
                 yield block
             return
-        for text in lines.blocks(piece, self.options.encoding):
+        # The standard decoder goes on from there, and can name the line of a mistake.
+        yield from map(take, json_rows.from_document(piece, encoding, done))
+
+    def _survey_file(self, piece: ByteRange, type_counts: TypeCounts) -> Iterator[SourceRows]:
+        def take(block: SourceRows) -> SourceRows:
+            type_counts.add(block.rows)
+            return block
+
+        def parse(text: lines.TextBlock) -> Iterator[SourceRows]:
             if len(type_counts.counts) == 1:
-                type_counts.add(json_rows.from_lines(text, piece.path, _SAMPLE_LINES).rows)
+                take(json_rows.from_lines(text, piece.path, _SAMPLE_LINES))
             known = {column.path: _arrow_type(column.type) for column in type_counts.columns()}
             for part in _narrow(text, len(known)):
                 if quick := _parse(part, _schema(known), piece.path, "error"):
                     _count(type_counts, pa.RecordBatch.to_struct_array(quick.rows), ())
-                    yield quick
-                else:
-                    block = json_rows.from_lines(part, piece.path)
-                    type_counts.add(block.rows)
-                    yield block
+                yield quick or take(json_rows.from_lines(part, piece.path))
+
+        return self._blocks(piece, parse, take)
 
     def read(self, piece: ByteRange, columns: Sequence[Column]) -> Iterator[SourceRows]:
         closed = closed_schema(self.options, self.declared)
-        path, encoding = piece.path, self.options.encoding
-        if blocks := self._document_rows(piece):
-            for block in blocks:
-                yield without_unknown_keys(block, closed)
-            return
-        columns = closed or columns
+        columns, path = closed or columns, piece.path
         other_spellings = _other_spellings(columns)
         schema = None if self.declared else _expected(columns, TypeCounts())
-        for text in lines.blocks(piece, encoding):
+
+        def take(block: SourceRows) -> SourceRows:
+            return without_unknown_keys(block, closed)
+
+        def parse(text: lines.TextBlock) -> Iterator[SourceRows]:
+            nonlocal schema
             if schema is None:
                 sample = TypeCounts()
                 sample.add(json_rows.from_lines(text, path, _SAMPLE_LINES).rows)
@@ -148,7 +163,9 @@ class FormatReader(Reader):
                 quick = None
                 if not (self.declared and other_spellings and other_spellings.search(part.text)):
                     quick = _parse(part, schema, path, "error" if closed else "ignore")
-                yield quick or without_unknown_keys(json_rows.from_lines(part, path), closed)
+                yield quick or take(json_rows.from_lines(part, path))
+
+        return self._blocks(piece, parse, take)
 
 
 def _has_all(type_counts: TypeCounts, columns: Sequence[Column] | None) -> bool:

@@ -3,6 +3,7 @@
 import collections
 import decimal
 import io
+import itertools
 import json
 import math
 import re
@@ -73,11 +74,11 @@ def _reason(error: Exception) -> str:
     return _TOO_DEEP if isinstance(error, RecursionError) else str(error)
 
 
-def from_document(piece: ByteRange, encoding: str | None) -> Iterator[SourceRows]:
-    """The rows of an array or of a run of objects, a few at a time."""
+def from_document(piece: ByteRange, encoding: str | None, skip: int) -> Iterator[SourceRows]:
+    """The rows of an array or of a run of objects, a few at a time, after the first `skip`."""
     with piece.open() as binary:
         elements = _Elements(io.TextIOWrapper(binary, encoding or "utf-8"), piece.path)
-        yield from from_elements(elements, piece.path, SAMPLE_BYTES if piece.is_sample else None)
+        yield from from_elements(elements, piece.path, skip)
 
 
 def lone_object(piece: ByteRange, encoding: str | None) -> dict[str, Any] | None:
@@ -87,14 +88,14 @@ def lone_object(piece: ByteRange, encoding: str | None) -> dict[str, Any] | None
 
 
 def from_elements(
-    elements: Iterable[tuple[Any, int]], path: str, first_size: int | None = None
+    elements: Iterable[tuple[Any, int]], path: str, skip: int = 0
 ) -> Iterator[SourceRows]:
     """Blocks of values, each given with the length of its text."""
     rows: list[Any] = []
     numbers: list[int] = []
     unreadable = []
-    size, most = 0, first_size or lines.BLOCK_BYTES // 2
-    for number, (row, length) in enumerate(elements, 1):
+    size, most = 0, min(SAMPLE_BYTES, lines.BLOCK_BYTES)
+    for number, (row, length) in itertools.islice(enumerate(elements, 1), skip, None):
         if isinstance(row, dict):
             rows.append(row)
             numbers.append(number)
