@@ -22,6 +22,8 @@ class Feature:
     """The smallest and largest possible id."""
     vocabulary: str | None = None
     """The vocabulary that gave these ids."""
+    zero_is_padding: bool | None = dataclasses.field(default=None, compare=False)
+    """For ids: False if 0 is a real token or bucket, as in stock TFT's. None if not known."""
 
     @property
     def depth(self) -> int:
