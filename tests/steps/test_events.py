@@ -69,6 +69,18 @@ def test_examples_of_a_tfrecord_file_group_by_their_one_value(tmp_path):
     assert stepped(path, **BY_USER).rows[0] == {"user": [1], "ts": [[7], [9]]}
 
 
+def test_a_scalar_of_a_tfmd_schema_becomes_a_plain_list(tmp_path):
+    scalar = 'feature {{ name: "{}" type: {} presence {{ min_fraction: 1 }} shape {{}} }}'.format
+    (schema := tmp_path / "schema.pbtxt").write_text(
+        scalar("user", "BYTES") + scalar("item", "BYTES") + scalar("ts", "INT")
+    )
+    rows = [*EVENTS, {"user": "u1", "ts": 9}, {"user": "u1", "item": ["x", "y"], "ts": 9}]
+    fit = stepped(rows, schema=schema, max_bad_rows=2, next="last", **BY_USER)
+    assert fit.rows == stepped(EVENTS, next="last", **BY_USER).rows
+    assert [row.row for row in fit.rejected] == [5, 6]
+    assert stepped(EVENTS, earlier=fit, next="last", **BY_USER).rows == fit.rows
+
+
 @pytest.mark.parametrize(
     "times",
     [
@@ -76,8 +88,12 @@ def test_examples_of_a_tfrecord_file_group_by_their_one_value(tmp_path):
         pa.array([1234567.003, 1234567.001, 1234567.002]),
         pa.array([datetime.date(2024, 1, day) for day in (30, 4, 10)]),
         pa.array(["2024-10-01", "2024-01-31", "2024-02-01"]),
+        pa.array(
+            ["2024-10-27 02:10:00+01:00", "2024-10-27 02:20:00+02:00", "2024-10-27 00:30:00Z"]
+        ),
+        pa.array(["2024-01-01T00:00:01Z", "2024-01-01T00:00:00Z", "2024-01-01T00:00:00.5Z"]),
     ],
-    ids=["nanoseconds", "beyond float32", "dates", "text"],
+    ids=["nanoseconds", "beyond float32", "dates", "text", "offsets", "fractions"],
 )
 def test_events_are_ordered_by_their_exact_times(times):
     table = pa.table({"user": [1, 1, 1], "ts": times, "item": ["c", "a", "b"]})
@@ -92,7 +108,13 @@ def test_a_fill_gives_a_missing_time_its_place():
 
 @pytest.mark.parametrize(
     ("times", "message"),
-    [(["9", "10"], "--type ts=int64"), (["03/12/2023", "02/01/2024"], "does not sort by time")],
+    [
+        (["9", "10"], "--type ts=int64"),
+        *(
+            ([date], "does not sort by time")
+            for date in ("03/12/2023", "2024-1-31", "3 Dec 2023", "May 3, 2023", "Wed, 3 May 2023")
+        ),
+    ],
 )
 def test_text_that_would_sort_wrongly_is_refused(times, message):
     with pytest.raises(tfs.Error, match=message):

@@ -11,6 +11,7 @@ from tests.steps.cases import cases, in_one_order
 from tests.steps.stepping import BY_USER, EVENTS, stepped
 from tests.support import lists
 from tft_sparse import cli
+from tft_sparse.engines.beam.engine import BeamEngine
 
 
 def test_the_job_writes_and_accounts_for_every_row(tmp_path):
@@ -97,3 +98,11 @@ def test_amazon_games(public_data):
     path = public_data / "amazon_games" / "Video.txt.gz"
     counts = stepped(path, group_by="user", next="all", history=50, **reading).counts
     assert (counts["rows_read"], counts["groups"], counts["examples"]) == (287_107, 31_013, 256_094)
+
+
+def test_the_steps_go_through_beams_own_shuffle(tmp_path, monkeypatch):
+    monkeypatch.setattr(BeamEngine, "for_whole_tables", lambda engine: engine)
+    (case,) = cases(1)
+    manifest = tfs.run(case.table, tmp_path, **case.options)
+    assert {name: getattr(manifest, name) for name in case.counts} == case.counts
+    assert rows_of(tmp_path, "train") == stepped(case.table, **case.options).splits["train"]

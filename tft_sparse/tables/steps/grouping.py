@@ -1,7 +1,7 @@
 """--group-by and --order-by: one row for each key, with its events as parallel lists."""
 
 import dataclasses
-import re
+import math
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
@@ -12,18 +12,15 @@ from tft_sparse.errors import Error
 from tft_sparse.schema import limits
 from tft_sparse.schema.arrow_compat import concat_batches
 from tft_sparse.schema.columns import Column, Path, no_such_column
-from tft_sparse.tables import values
 from tft_sparse.tables.batches import SourceRows
 from tft_sparse.tables.leaves import ArrowLeaves
+from tft_sparse.tables.steps import sort_keys
 from tft_sparse.tables.steps.options import StepOptions
 from tft_sparse.tables.steps.sorting import Sort
 from tft_sparse.tables.steps.step import Counts, Faults, Step, batch_of, empty_batch, without
 
 MOST_EVENTS = 5_000_000
 """In one group. It becomes one row, which every later step must hold at once."""
-
-_DAY_OR_MONTH_FIRST = re.compile(r"\d{1,2}[./-]\d{1,2}[./-]\d{4}|\d{1,2}/\d{1,2}/\d\d\b")
-_NUMBER = re.compile(r"-?\d+(?=(?:\.\d*)?$)")
 
 
 class Group(Sort):
@@ -38,9 +35,14 @@ class Group(Sort):
         self._order = [_one_value(parent, name, "--order-by") for name in options.order_by or ()]
         if not (has_order or self._order):
             raise Error("BigQuery gives rows in no fixed order, so --group-by needs --order-by.")
+        # A schema.pbtxt declares even a scalar as a list, of exactly one value.
+        self._singles = {
+            column.path[:-1]: column
+            for column in parent.columns.values()
+            if column.required and column.path[1:] == (None,) and math.prod(column.shape) == 1
+        }
         self.columns = {name: self._grouped_column(c) for name, c in parent.columns.items()}
         self._features = [n for n in features if parent.columns[n] not in self._keys]
-        self.partition_keys = len(self._keys)
         self._kept = None
         """How many of a group's latest events a later step can use, if not all."""
         if options.history and options.next != "all" and not options.events:
@@ -49,10 +51,10 @@ class Group(Sort):
     def _grouped_column(self, column: Column) -> Column:
         if column in self._keys:
             return column
-        if column.fills_empty_rows and column.lists:
+        if column.fills_empty_rows and column.lists and column.path[:1] not in self._singles:
             raise Error(f"--group-by cannot fill the empty lists of {column.name!r}.")
         require_plain(column, "--group-by")
-        path = column.path
+        path = column.path[:1] if column.path[:1] in self._singles else column.path
         # The list goes around the outermost record that holds no key.
         end = next(end for end in range(1, len(path) + 1) if not self._holds_key(path[:end]))
         path = (*path[:end], None, *path[end:])
@@ -71,22 +73,36 @@ class Group(Sort):
         """Sets bad events aside while their file and row are known, so that a group survives."""
         rows = batch_of(block)
         faults = null_integers(rows, [self.parent.columns[name] for name in self._features])
+        faults |= self._wrong_counts(rows)
         for column in (*self._order, *self._keys):
             flag = "--group-by" if column in self._keys else "--order-by"
             reason = (
                 f"{flag} needs one value here, not NULL; give such rows one with "
                 f"--fill {column.name}=VALUE, or leave them out with --where"
             )
-            key = _sort_key(rows, column)
+            key = sort_keys.value_of(rows, column)
             missing = pc.indices_nonzero(key.is_null(nan_is_null=True)).to_pylist()
             faults |= dict.fromkeys(missing, (column.name, reason))
             if column in self._order and column.type == "STRING":
-                _refuse_misordered_text(key, column.name)
+                sort_keys.refuse_misordered_text(key, column.name)
         counts.update(rejected=len(faults))
         yield without(block, faults)
 
+    def _wrong_counts(self, rows: pa.RecordBatch) -> Faults:
+        faults: Faults = {}
+        for name in rows.schema.names:
+            if column := self._singles.get((name,)):
+                lengths = rows[name].value_lengths().fill_null(0).to_numpy()
+                wrong = lengths != 1 if column.fill is None else lengths > 1
+                for row in np.flatnonzero(wrong).tolist():
+                    faults[row] = name, f"has {lengths[row]} values, where the schema says 1"
+        return faults
+
     def keys(self, batch: pa.RecordBatch, positions: np.ndarray) -> list[pa.Array]:
-        return [_sort_key(batch, column) for column in (*self._keys, *self._order)]
+        return [sort_keys.value_of(batch, column) for column in self._keys]
+
+    def order(self, batch: pa.RecordBatch) -> list[pa.Array]:
+        return [key for column in self._order for key in sort_keys.order_of(batch, column)]
 
     def arranged(
         self, batches: Iterator[pa.RecordBatch], counts: Counts
@@ -108,14 +124,16 @@ class Group(Sort):
     def _starts(self, events: pa.RecordBatch) -> np.ndarray:
         """Where each group starts among sorted events."""
         is_new = np.arange(len(events)) == 0
-        for key in (_sort_key(events, column) for column in self._keys):
+        for key in (sort_keys.value_of(events, column) for column in self._keys):
             is_new[1:] |= pc.not_equal(key[1:], key[:-1]).to_numpy(zero_copy_only=False)
         return np.flatnonzero(is_new)
 
     def _check_size(self, group: Sequence[pa.RecordBatch]) -> None:
         size = sum(events.nbytes for events in group)
         if sum(map(len, group)) > MOST_EVENTS or size > limits.MAX_ROW_BYTES:
-            key = (f"{c.name} = {_sort_key(group[-1], c)[0].as_py()!r}" for c in self._keys)
+            key = (
+                f"{c.name} = {sort_keys.value_of(group[-1], c)[0].as_py()!r}" for c in self._keys
+            )
             raise Error(
                 f"The group with {' and '.join(key)} has more than {MOST_EVENTS:,} events or "
                 f"{limits.MAX_ROW_BYTES >> 20} MB, which is the limit. Leave that key out with "
@@ -131,6 +149,8 @@ class Group(Sort):
     def _grouped(self, events: pa.RecordBatch, offsets: np.ndarray) -> pa.RecordBatch:
         def grouped(array: pa.Array, path: Path) -> pa.Array:
             if not self._holds_key(path):
+                if path in self._singles:
+                    array = sort_keys.value_of(events, self._singles[path])
                 return pa.LargeListArray.from_arrays(offsets, array)
             if not isinstance(array, pa.StructArray):
                 return array.take(offsets[:-1])
@@ -173,33 +193,3 @@ def _one_value(step: Step, name: str, flag: str) -> Column:
     if column.lists > column.loose:
         raise Error(f"{flag} needs one value in each row, but {name!r} is a list.")
     return column
-
-
-def _sort_key(rows: pa.RecordBatch, column: Column) -> pa.Array:
-    """The column's value in each row, with its fill in place of NULL."""
-    leaf = ArrowLeaves(rows.select([column.path[0]])).at(column.path)
-    key = leaf.values
-    if leaf.offsets:  # In a tf.Example, a value is a list of one.
-        key = key.take(pa.array(leaf.offsets[0][:-1], mask=np.diff(leaf.offsets[0]) != 1))
-    if key.null_count and (fill := values.fill_value(column)) is not None:
-        if pa.types.is_temporal(key.type):
-            units = {"DATE": pa.date32(), "TIME": pa.time64("us")}
-            fill = pa.scalar(fill.as_py(), units.get(column.type, pa.timestamp("us")))
-        key = key.fill_null(fill.cast(key.type))
-    return key
-
-
-def _refuse_misordered_text(texts: pa.Array, name: str) -> None:
-    """Text sorts by its bytes, which puts "10" before "9" and 02/01/2024 before 03/12/2023."""
-    sample = [text or "" for text in texts[:: len(texts) // 100 + 1].to_pylist()]
-    if date := next(filter(_DAY_OR_MONTH_FIRST.match, sample), None):
-        raise Error(
-            f"--order-by: {name!r} is text such as {date!r}, which does not sort by time. "
-            "Make it a date or a timestamp with --schema."
-        )
-    numbers = [_NUMBER.match(text) for text in sample if text]
-    if all(numbers) and len({len(number[0]) for number in numbers if number}) > 1:
-        raise Error(
-            f"--order-by: {name!r} holds numbers as text, where 10 sorts before 9. "
-            f"Pass --type {name}=int64, or float64."
-        )

@@ -51,6 +51,8 @@ class Cut(Step):
         if not events:
             raise Error("The input has no column besides the key, so there are no events to cut.")
         self._lists = {_outer_list(column): name for name, column in events.items()}
+        self._holders = {path[:end] for path in self._lists for end in range(len(path) + 1)}
+        """The paths of those lists, and of the records around them."""
         self._checked = [column for name, column in events.items() if name in features]
         # The lists that --group-by made are parallel, and their events have been checked.
         self._is_grouped = bool(options.group_by)
@@ -109,7 +111,9 @@ class Cut(Step):
 
     def _bounds(self, batch: pa.RecordBatch, lengths: np.ndarray, ends: np.ndarray) -> np.ndarray:
         """Where to start each further batch of examples, which can far outweigh their rows."""
-        event_bytes = sum(batch[name].nbytes for name in batch.schema.names if self._holds((name,)))
+        event_bytes = sum(
+            batch[name].nbytes for name in batch.schema.names if (name,) in self._holders
+        )
         per_event = event_bytes / max(lengths.sum(), 1)
         per_row = (batch.nbytes - event_bytes) / max(len(batch), 1)
         sizes = per_row + per_event * (np.minimum(ends, self._history or ends) + 1)
@@ -139,9 +143,6 @@ class Cut(Step):
         rows = np.flatnonzero(lengths) if self._next else np.arange(len(lengths))
         return rows, lengths[rows] - bool(self._next)
 
-    def _holds(self, path: Path) -> bool:
-        return any(outer[: len(path)] == path for outer in self._lists)
-
     def _cut(
         self, batch: pa.RecordBatch, rows: np.ndarray, ends: np.ndarray, left: np.ndarray
     ) -> pa.RecordBatch:
@@ -150,7 +151,7 @@ class Cut(Step):
 
         def cut(array: pa.Array, path: Path) -> tuple[pa.Array, pa.Array | None]:
             """The array's histories, and its labels if it holds events."""
-            if path and not self._holds(path):
+            if path not in self._holders:
                 return array.take(rows), None
             if path in self._lists:
                 labels = array.offsets.to_numpy()[rows] + ends

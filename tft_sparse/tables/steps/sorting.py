@@ -38,8 +38,6 @@ class Sort(Step):
     """Rows in an order that depends on their values alone. Subclasses sort by keys of their own."""
 
     name = "sorting"
-    partition_keys = 1
-    """How many of the keys, from the first, must be equal for rows to be kept together."""
 
     def __init__(self, parent: Step, has_order: bool = False) -> None:
         """Ties keep the parent's order if it `has_order`, and else go by their values."""
@@ -47,7 +45,14 @@ class Sort(Step):
         self.has_order = has_order
 
     def keys(self, batch: pa.RecordBatch, positions: np.ndarray) -> list[pa.Array]:
-        """What to sort by. `positions` rise through the parent's rows, and have gaps."""
+        """What to sort by first. Rows with equal keys are in one partition.
+
+        `positions` rise through the parent's rows, and have gaps.
+        """
+        return [batch.to_struct_array()]
+
+    def order(self, batch: pa.RecordBatch) -> list[pa.Array]:
+        """What to sort rows with equal keys by."""
         return []
 
     def arranged(
@@ -103,12 +108,12 @@ class _SortPass(Pass):
         """Takes rows with their positions as a first column. The last key settles ties."""
         positions, rows = numbered.column(0), numbered.remove_column(0)
         last = positions if self._step.has_order else rows.to_struct_array()
-        return [*self._step.keys(rows, positions.to_numpy()), last], rows
+        return [*self._step.keys(rows, positions.to_numpy()), *self._step.order(rows), last], rows
 
     def _partitions(self, numbered: pa.RecordBatch, count: int) -> np.ndarray:
         if count == 1:
             return np.zeros(len(numbered), np.uint16)
-        keys = self._keyed(numbered)[0][: self._step.partition_keys]
+        keys = self._step.keys(numbered.remove_column(0), numbered.column(0).to_numpy())
         named = {f"k{at}": key for at, key in enumerate(keys)}
         hashed = f"(hash({', '.join(named)}) % {count})::USMALLINT"
         with sql.connect() as connection:
