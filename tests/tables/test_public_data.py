@@ -13,15 +13,19 @@ from tests.tables.reading import comparable, read
 from tft_sparse.errors import Error
 
 
-def as_list(value):
+def as_list(value, float_type=np.float32):
     values = [] if value is None else value if isinstance(value, list) else [value]
-    convert = {str: str.encode, float: lambda number: float(np.float32(number))}
+    convert = {str: str.encode, float: lambda number: float(float_type(number))}
     return comparable([convert.get(type(item), lambda same: same)(item) for item in values])
 
 
 def by_column(rows):
-    names = dict.fromkeys(name for row in rows for name in row)
-    return {name: [as_list(row.get(name)) for row in rows] for name in names}
+    columns = {}
+    for name in dict.fromkeys(name for row in rows for name in row):
+        values = [row.get(name) for row in rows]
+        is_large = any(isinstance(x, float) and 2**24 <= abs(x) < np.inf for x in values)
+        columns[name] = [as_list(x, np.float64 if is_large else np.float32) for x in values]
+    return columns
 
 
 def json_lines(path):

@@ -91,7 +91,12 @@ class FormatReader(Reader):
             file = open_parquet(source)
             groups, schema = parquet_groups.groups_of(file), file.schema_arrow
             starts = [0, *itertools.accumulate(group.num_rows for group in groups)]
-            first, last = (_row_at(at, piece, starts) for at in (piece.start, piece.stop))
+            # Pieces that share a row group both download it, and both pay for each column.
+            is_wide = file.metadata.num_columns > starts[-1]
+            by_group = is_wide or len(starts) > _ENOUGH_GROUPS or not files.is_local(piece.path)
+            first, last = (
+                _row_at(at / piece.entry.size, starts, by_group) for at in (piece.start, piece.stop)
+            )
             held = [i for i in range(len(groups)) if first < starts[i + 1] and starts[i] < last]
             held = [i for i in held if groups[i].num_rows] if first < last else []
             index = arrow_blocks.range_index(schema, lambda: starts[-1])
@@ -115,12 +120,9 @@ def _source(piece: ByteRange) -> contextlib.AbstractContextManager[Any]:
     return pa.OSFile(piece.path) if files.is_local(piece.path) else FetchedChunks(piece.entry)
 
 
-def _row_at(position: int, piece: ByteRange, starts: Sequence[int]) -> int:
-    row = starts[-1] * position // piece.entry.size
-    # Two pieces that share a row group would both download it.
-    if len(starts) > _ENOUGH_GROUPS or not files.is_local(piece.path):
-        return min(starts, key=lambda start: abs(start - row))
-    return row
+def _row_at(share: float, starts: Sequence[int], by_group: bool) -> int:
+    row = int(starts[-1] * share)
+    return min(starts, key=lambda start: abs(start - row)) if by_group else row
 
 
 def _largest(chunk: pq.ColumnChunkMetaData) -> Any:
