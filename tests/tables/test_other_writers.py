@@ -137,6 +137,7 @@ def test_an_escape_that_comes_late_names_its_option(tmp_path, small_parts):
         (["[np.float64(0.5), nan, None]", "[ 1. -2.]"], [[0.5, "nan", "nan"], [1.0, -2.0]]),
         (["['1', '02']", "[]", None], [[b"1", b"02"], [], []]),
         (['["\\ud83d\\ude00", null]', "['\\x41']"], [["😀".encode(), b""], [b"A"]]),
+        (["NA", " [1, 2]"], [[], [1, 2]]),
         (["[true, false]", "[ True]"], [[1, 0], [1]]),
         (["[deleted]", "[removed]"], [[b"[deleted]"], [b"[removed]"]]),
         (["[1, 2]", "a"], [[b"[1, 2]"], [b"a"]]),

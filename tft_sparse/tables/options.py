@@ -58,11 +58,12 @@ class ReadOptions(Options):
     max_bad_rows: int = field(
         default=0, metadata=flag("N", "set aside up to N rows that break the schema", parse=int)
     )
-    where: str | None = field(
-        default=None, metadata=flag("SQL", "BigQuery: read only the rows that match")
-    )
+    where: str | None = field(default=None, metadata=flag("SQL", "keep only the rows that match"))
     query: str | None = field(
-        default=None, metadata=flag("SQL", "BigQuery: read a query's result; INPUT is bq://PROJECT")
+        default=None,
+        metadata=flag(
+            "SQL", "read a query's result: FROM input, or BigQuery's with INPUT bq://PROJECT"
+        ),
     )
     billing_project: str | None = field(
         default=None,

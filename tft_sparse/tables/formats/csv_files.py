@@ -158,6 +158,7 @@ class FormatReader(Reader):
         is_loose = column.loose and column.lists == 1 and separator is None
         if is_loose and (are_text or not csv_lists.in_brackets(cells).true_count):
             return None
+        cells = cells if column.loose else csv_types.list_cells(cells)
         return csv_lists.parse(cells, column.lists, are_text=are_text, lone=column.loose)
 
 

@@ -45,9 +45,7 @@ def split(cells: pa.Array, separator: str) -> Lists:
 
 
 def in_brackets(cells: pa.Array) -> pa.Array:
-    """An empty text counts, as pandas writes one for the NULL of a lone column."""
-    enclosed = pc.and_(pc.starts_with(cells, "["), pc.ends_with(cells, "]"))
-    return pc.or_(enclosed, pc.equal(cells, ""))
+    return pc.and_(pc.starts_with(cells, "["), pc.ends_with(cells, "]"))
 
 
 def shows_a_list(cells: pa.Array) -> bool:

@@ -130,11 +130,11 @@ class Cells:
         if self._separator not in (None, "brackets"):
             lists = csv_lists.split(cells, self._separator)
             self._are_lists |= pc.match_substring(cells, self._separator).true_count > 0
-        elif csv_lists.in_brackets(cells).false_count:
+        elif any(csv_lists.in_brackets(list_cells(c)).false_count for c in (cells[:16], cells)):
             self._may_be_lists = False
             return
         else:
-            lists = csv_lists.parse(cells, are_text=False)
+            lists = csv_lists.parse(list_cells(cells), are_text=False)
             self._are_lists |= bool(self._separator) or csv_lists.shows_a_list(cells)
         self._depth = max(self._depth, lists.depth)
         self._items.add(items := csv_lists.items(lists.array))
@@ -170,6 +170,11 @@ def missing_as_null(column: Column) -> Callable[[pa.Array], pa.Array]:
     """For a column that is not text: trims its cells, and makes NULL of markers such as N/A."""
     markers = _MARKERS if column.dtype.startswith("float") else _MARKERS_AND_NAN
     return lambda cells: _without(markers, cells)
+
+
+def list_cells(cells: pa.Array) -> pa.Array:
+    """Among lists in brackets, a marker such as NA is NULL."""
+    return _without(_MARKERS_AND_NAN, cells)
 
 
 def _without(markers: pa.Array, cells: pa.Array) -> pa.Array:
