@@ -1,7 +1,7 @@
 """A feature in TensorFlow's terms: the spec of its tensor, and the spec that parses it."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import tensorflow as tf
 
@@ -54,13 +54,3 @@ def type_spec(feature: Feature, *, lists_are_ragged: bool = False) -> tf.TypeSpe
     if feature.kind == "ragged" or (feature.kind == "list" and lists_are_ragged):
         return tf.RaggedTensorSpec(shape, dtype, feature.depth, tf.int64)
     return tf.SparseTensorSpec(shape, dtype)
-
-
-def tensor_representation(name: str, feature: Feature) -> dict[str, Any]:
-    """The fields of the TensorRepresentation by which tfx-bsl reads a table's column."""
-    if feature.kind == "dense":
-        shape = {"dim": [{"size": size} for size in feature.shape]}
-        return {"dense_tensor": {"column_name": name, "shape": shape}}
-    if feature.kind == "list":
-        return {"varlen_sparse_tensor": {"column_name": name}}
-    return {"ragged_tensor": {"feature_path": {"step": [name]}}}

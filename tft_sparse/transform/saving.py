@@ -44,7 +44,11 @@ def save(trace: Trace, folder: str) -> Fitted:
         if id_range is None and isinstance(output, tf.SparseTensor):
             id_range = marks.of(output.indices).id_range  # Its last axis counts ids.
         if id_range is not None:
-            features[name] = dataclasses.replace(features[name], vocabulary=id_range.vocabulary)
+            features[name] = dataclasses.replace(
+                features[name],
+                vocabulary=id_range.vocabulary,
+                zero_is_padding=id_range.zero_is_padding,
+            )
     return Fitted(folder, trace.columns, features, vocabularies)
 
 
@@ -61,7 +65,7 @@ def copy_stock(
     schema: Any,
     asset_map: Mapping[str, str],
     folder: str,
-    columns: Columns | None = None,
+    columns: Columns,
 ) -> Fitted:
     """Saves what `tft_beam.AnalyzeDataset` or `ReadTransformFn` gave."""
     output = model.rsplit("/", 1)[0]

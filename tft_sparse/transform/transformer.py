@@ -35,7 +35,7 @@ def load(fitted: folders.Fitted) -> SavedTransform:
 class Transformer:
     """The saved transform, from Arrow to Arrow. One per process serves every thread."""
 
-    def __init__(self, fitted: folders.Fitted, _: Any = None) -> None:
+    def __init__(self, fitted: folders.Fitted) -> None:
         self.fitted = fitted
         self.specs = parsing_spec(fitted.features)
         self._saved = load(fitted)
