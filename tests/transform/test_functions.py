@@ -158,9 +158,9 @@ def test_a_stock_assertion_on_an_analyzers_result_waits_for_it():
 def test_each_pass_reads_only_the_columns_it_needs(tmp_path, monkeypatch):
     passes, chunks = [], Source.chunks
 
-    def spy(self, part, step):
+    def spy(self, part, *rest):
         passes.append(part.columns)
-        return chunks(self, part, step)
+        return chunks(self, part, *rest)
 
     def function(x):
         ids = tfs.compute_and_apply_vocabulary(x["words"], name="words")

@@ -10,6 +10,7 @@ from tfx_bsl.coders.example_coder import ExamplesToRecordBatchDecoder
 from tfx_bsl.public import tfxio
 
 import tft_sparse as tfs
+from tests.job.jobs import rows_of
 from tft_sparse import tables
 from tft_sparse.schema import tfmd
 from tft_sparse.transform import arrow_inputs, graphs, representations
@@ -107,6 +108,24 @@ def test_the_tensors_are_those_of_tfx_bsl(tmp_path, more):
         for name, input in representations.inputs(table.columns).items()
     }
     assert plain(ours) == plain(stock)
+
+
+def test_feature_lists_are_ragged_even_beside_a_context_feature_of_their_name(tmp_path):
+    lists = 'feature { name: "n" type: INT } feature { name: "m" type: INT }'
+    (tmp_path / "schema.pbtxt").write_text(
+        f'feature {{ name: "n" type: INT }} feature {{ name: "##SEQUENCE##" type: STRUCT '
+        f"struct_domain {{ {lists} }} }}" + group(tensor("steps", ragged('##SEQUENCE##" step: "n')))
+    )
+    steps = {"feature": [{"int64_list": {"value": x}} for x in ([1, 2], [], [3])]}
+    record = tf.train.SequenceExample(
+        context={"feature": {"n": {"int64_list": {"value": [9]}}}},
+        feature_lists={"feature_list": {"n": steps, "m": steps}},
+    )
+    with tf.io.TFRecordWriter(path := str(tmp_path / "rows.tfrecord")) as writer:
+        writer.write(record.SerializeToString())
+    tfs.run(path, tmp_path / "out", schema=tmp_path / "schema.pbtxt")
+    nested = [[1, 2], [], [3]]
+    assert rows_of(tmp_path / "out") == [{"n": [9], "steps": nested, "##SEQUENCE##.m": nested}]
 
 
 def function(x):
