@@ -44,6 +44,17 @@ def test_an_absent_column_is_refused_if_it_is_read(name, tmp_path):
     assert lists(opened(later, fitted, allow_absent="price")) == {"n": [[2]], "price": [[]]}
 
 
+def test_a_column_that_is_renamed_from_one_file_to_the_next(tmp_path):
+    fitted = fit([{"n": 1, "price": 0.5}])
+    write_parquet(tmp_path / "1.parquet", {"n": [1]})
+    write_parquet(tmp_path / "2.parquet", {"n": [2], "price": [1.5]})
+    assert lists(opened(tmp_path, fitted))["price"] == [[], [1.5]]
+    write_parquet(tmp_path / "3.parquet", {"n": [3], "cost": [2.5]})
+    with pytest.raises(Error, match=r"no column 'price'.*cost"):
+        lists(opened(tmp_path, fitted))
+    assert lists(opened(tmp_path, fitted, allow_absent="price"))["price"] == [[], [1.5], []]
+
+
 def test_a_list_of_records_that_is_always_empty_is_not_absent(tmp_path):
     later = write_jsonl(tmp_path / "t.jsonl", [{"e": []}])
     assert lists(opened(later, fit([{"e": [{"n": 1}]}]))) == {"e.n": [[]]}

@@ -93,7 +93,9 @@ class Reader(abc.ABC):
     def _merge(self, schemas: dict[tuple[Column, ...], str]) -> list[Column]:
         """The columns of files that each have a schema, given with one file that has it."""
         if self.declared is not None:
-            return list(dict.fromkeys(column for schema in schemas for column in schema))
+            renamed = () if self.options.schema else _renamed(self.declared, schemas)
+            found = dict.fromkeys(column for schema in schemas for column in schema)
+            return [column for column in found if column.name not in renamed]
         # Columns that are not read may disagree, and so may those that --type settles.
         retyped = {
             name: "STRING" if dtype == "string" else "INT64"
@@ -111,6 +113,25 @@ class Reader(abc.ABC):
             kept.setdefault(tuple(wanted), file)
             others.update((each.name, each) for each in schema if not self._is_wanted(each.name))
         return [*merge(kept), *others.values()]
+
+
+def _renamed(fitted: Sequence[Column], schemas: Iterable[Sequence[Column]]) -> set[str]:
+    """Fitted columns that some files lack, where those files have an unknown column of their own.
+
+    They count as absent, though other files have them.
+    """
+    known = {column.name for column in fitted}
+    names = [{column.name for column in schema} for schema in schemas]
+    holders: dict[str, set[int]] = {}
+    for number, own in enumerate(names):
+        for name in own:
+            holders.setdefault(name, set()).add(number)
+    unknown = {frozenset(each) for name, each in holders.items() if name not in known}
+    return {
+        name
+        for name in known & holders.keys()
+        if len(holders[name]) < len(names) and any(map(holders[name].isdisjoint, unknown))
+    }
 
 
 def fields_holding(columns: Sequence[Column], present: Iterable[str]) -> list[str]:

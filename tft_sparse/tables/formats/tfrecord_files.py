@@ -54,6 +54,8 @@ class FormatReader(Reader):
             short = _short(column)
             return column if short.name in taken or column.name in declared else short
 
+        if self.declared is not None:  # Records may differ freely, so none shows a renaming.
+            return list(dict.fromkeys(named(column) for schema in schemas for column in schema))
         merged = self._merge({tuple(map(named, schema)): file for schema, file in schemas.items()})
         return sorted(merged, key=lambda column: column.name)
 
