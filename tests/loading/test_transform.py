@@ -46,8 +46,9 @@ def test_tensors_of_any_kind_eagerly_and_traced(transform, written):
     assert to_rows(tf.function(transform)(tensors())) == written
 
 
-def test_python_rows_inside_a_tf_function(transform, written):
-    assert to_rows(tf.function(lambda: transform(ROWS))()) == written
+def test_a_transform_first_called_inside_a_tf_function_works_outside_it_too(shop, written):
+    transform = tfs.load_transform(shop)
+    assert to_rows(tf.function(lambda: transform(ROWS))()) == to_rows(transform(ROWS)) == written
 
 
 def test_serialized_examples(transform, written):

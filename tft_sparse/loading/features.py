@@ -48,13 +48,16 @@ def as_names(names: Names | None, argument: str) -> list[str]:
 def check_lists(manifest: Manifest, names: Iterable[str], lists: Lists) -> None:
     if lists not in get_args(Lists):
         raise Error(f'`lists` is {lists!r}, but must be "ragged", "sparse" or "dense".')
-    stock = any(each.num_oov_buckets is None for each in manifest.vocabularies.values())
-    for name in names if lists == "dense" and stock else ():
+    has_stock = any(each.num_oov_buckets is None for each in manifest.vocabularies.values())
+    for name in names if lists == "dense" else ():
         feature = manifest.features[name]
-        if feature.kind in ("list", "ragged") and feature.id_range and not feature.vocabulary:
+        zero_is_real = feature.zero_is_padding is False
+        if feature.zero_is_padding is None:  # Format 1 and stock folders do not say.
+            zero_is_real = has_stock and bool(feature.id_range) and not feature.vocabulary
+        if zero_is_real and feature.kind in ("list", "ragged"):
             raise Error(
                 f'lists="dense" pads with 0, but {name!r} holds stock TFT ids, where 0 is the most '
-                'frequent token. Use lists="ragged", or tfs.compute_and_apply_vocabulary.'
+                'frequent token or a real bucket. Use lists="ragged", or make the ids with tfs.'
             )
 
 
