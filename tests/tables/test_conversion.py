@@ -25,12 +25,18 @@ from tests.tables.reading import (
 )
 from tft_sparse import tables
 from tft_sparse.errors import Error
+from tft_sparse.job.source import Source
+from tft_sparse.job.splits import SplitOptions
 from tft_sparse.schema.arrow_types import columns_of
 from tft_sparse.schema.features import Feature
 from tft_sparse.tables import spellings
 from tft_sparse.tables.batches import SourceRows
 from tft_sparse.tables.conversion import Converter
 from tft_sparse.tables.values import Rules
+
+
+def preview(table, n):
+    return Source(table, SplitOptions().splits).preview(n)
 
 
 def from_rows(rows, **options):
@@ -183,7 +189,7 @@ def test_tfmd_shapes(tmp_path):
         "v": Feature("dense", "int64", [2]),
         "s": Feature("dense", "float32", []),
     }
-    assert tables.preview(table, 9) == [{"v": [1, 2], "s": 1.0}, {"v": [5, 6], "s": 9.0}]
+    assert preview(table, 9) == [{"v": [1, 2], "s": 1.0}, {"v": [5, 6], "s": 9.0}]
     assert rejected(table) == [(2, "v"), (3, "v")]
 
 
@@ -343,7 +349,7 @@ def test_preview_and_explain():
         {"price": 0.1, "tags": ["é"], "grid": [[1], []]},
         {"price": None, "tags": [], "grid": []},
     ]
-    assert json.loads(json.dumps(tables.preview(table, 2))) == rows
+    assert json.loads(json.dumps(preview(table, 2))) == rows
     assert tables.explain(table).splitlines() == [
         "FEATURE  DTYPE    TENSOR                            SOURCE",
         "price    float32  SparseTensor [batch, None]        FLOAT64",
@@ -379,7 +385,8 @@ def test_imports_stay_light(tmp_path):
         import sys
         from tft_sparse import tables
         assert "pyarrow" not in sys.modules
-        tables.preview(tables.open_table(sys.argv[1], tables.ReadOptions()), 1)
+        table = tables.open_table(sys.argv[1], tables.ReadOptions())
+        next(table.read(table.plan(["a"], 1)[0], ["a"]))
         assert not {"tensorflow", "apache_beam", "grpc"} & set(sys.modules)
     """
     path = write_parquet(tmp_path / "t.parquet", {"a": [1]})

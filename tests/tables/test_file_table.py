@@ -160,7 +160,6 @@ def test_tiny_files_share_a_part_and_a_batch(tmp_path):
         write(tmp_path / litter, "" if "empty" in litter else "litter")
     write(tmp_path / "out/manifest.json", "{}")
     table = tables.open_table(tmp_path, tables.ReadOptions(), exclude=lambda path: "/out/" in path)
-    assert len(table.files) == 41
     assert len(table.plan(["n"], 4)) == len(chunks(table)) == 1
     assert lists(table)["n"] == EXPECTED["n"][:40]
     assert read(f"{tmp_path}/*/0*.jsonl")["n"] == EXPECTED["n"][:10]
@@ -289,7 +288,7 @@ def test_an_object_store(writer, extension, tmp_path, small_parts):
         for tail, count in {"": 3, "/": 3, "/*": 3, "/**/t.*": 3, f"/t.{extension}": 1}.items():
             found = lists(opened(f"objects://bucket/in{tail}"), workers=2)
             assert found == {name: rows * count for name, rows in EXPECTED.items()}
-        assert len(opened("objects://bucket").files) == 3
+        assert len(read("objects://bucket")["n"]) == 1500
         with pytest.raises(Error, match="does not exist"):
             opened("objects://bucket/absent")
 

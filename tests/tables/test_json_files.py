@@ -149,6 +149,12 @@ def test_an_array_that_turns_irregular_gives_each_row_once(tmp_path, small_parts
     assert rejected(table) == [(401, None)]
 
 
+def test_a_text_longer_than_a_block_in_indented_objects(tmp_path, small_parts):
+    text = 'a"\\' * 2000
+    path = write(tmp_path / "t.json", json.dumps({"s": text}, indent=1) * 2)
+    assert read(path) == {"s": [[text.encode()]] * 2}
+
+
 def test_limits(tmp_path, monkeypatch, small_parts):
     path = tmp_path / "t.json"
     with pytest.raises(Error, match="64 levels deep"):

@@ -61,7 +61,7 @@ def test_every_pass_reads_one_version(delta):
 
 
 def test_a_file_that_was_replaced_or_is_lost(delta):
-    (current,) = (path for path in opened(delta).files if "zip=7" in path)
+    (current,) = (piece.path for piece in opened(delta / "zip=7").plan(["n"], 1)[0])
     (replaced,) = {*map(str, delta.glob("zip=7/**/*.parquet"))} - {current}
     with pytest.raises(Error, match=r"Delta table.*no current rows"):
         opened(replaced)
@@ -80,7 +80,7 @@ def test_deletion_vectors_are_refused(delta):
 
 def test_without_deltalake(delta, monkeypatch):
     monkeypatch.setitem(sys.modules, "deltalake", None)
-    with pytest.raises(Error, match=r"tft-sparse\[delta\]"):
+    with pytest.raises(Error, match=r"\[delta\]"):
         opened(delta)
 
 

@@ -1,6 +1,6 @@
-"""What the oldest supported pyarrow lacks."""
+"""Joining batches, which the oldest supported pyarrow cannot do."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
 
@@ -12,6 +12,29 @@ def concat_batches(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
     return pa.RecordBatch.from_struct_array(
         pa.concat_arrays([batch.to_struct_array() for batch in batches])
     )
+
+
+def joined(
+    batches: Iterable[pa.RecordBatch], enough_rows: int, enough_bytes: int
+) -> Iterator[pa.RecordBatch]:
+    """Joins small batches of one schema, until they have enough rows or bytes."""
+    held: list[pa.RecordBatch] = []
+    rows = size = 0
+
+    def whole() -> pa.RecordBatch:
+        nonlocal held, rows, size
+        some, held, rows, size = held, [], 0, 0
+        return some[0] if len(some) == 1 else concat_batches(some)
+
+    for batch in batches:
+        if held and batch.schema != held[0].schema:
+            yield whole()
+        held.append(batch)
+        rows, size = rows + len(batch), size + batch.get_total_buffer_size()
+        if rows >= enough_rows or size >= enough_bytes:
+            yield whole()
+    if held:
+        yield whole()
 
 
 def blank_batch(rows: int) -> pa.RecordBatch:

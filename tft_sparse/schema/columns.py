@@ -110,6 +110,11 @@ class Column:
         return cls(tuple(entry["path"]), entry["type"], required, tuple(entry["shape"]), **extras)
 
 
+def described_columns(description: Mapping[str, Any]) -> dict[str, Column]:
+    """The columns of a `Table.describe()`, by name."""
+    return {name: Column.from_description(entry) for name, entry in description["features"].items()}
+
+
 def flat_name(path: Path) -> str:
     return ".".join([step for step in path if step is not None])
 

@@ -1,9 +1,8 @@
-from .batches import FeatureRows as FeatureRows, RejectedRow as RejectedRow
-from .display import explain as explain, preview as preview
+from .batches import FeatureRows as FeatureRows
+from .display import explain as explain
 from .memory import (
     RowReader as RowReader,
     is_frame as is_frame,
-    is_in_memory as is_in_memory,
     to_arrow as to_arrow,
 )
 from .opening import open_table as open_table

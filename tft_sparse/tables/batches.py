@@ -41,16 +41,18 @@ class SourceRows:
     """The user's number for the row at an index. It may be slow: only bad rows need it."""
     unreadable: Sequence[RejectedRow] = ()
 
-    def without(self, dropped: np.ndarray) -> "SourceRows":
-        """A block of Arrow rows, without those that the mask marks."""
-        if not dropped.any():
+    def taken(self, indices: np.ndarray) -> "SourceRows":
+        """Of a block of Arrow rows, those at these rising indices. They keep their numbers."""
+        if len(indices) == len(self.rows):
             return self
-        kept = np.flatnonzero(~dropped)
         return dataclasses.replace(
             self,
-            rows=pa.RecordBatch.take(self.rows, kept),
-            row_number=lambda index: self.row_number(int(kept[index])),
+            rows=pa.RecordBatch.take(self.rows, indices),
+            row_number=lambda index: self.row_number(int(indices[index])),
         )
+
+    def without(self, dropped: np.ndarray) -> "SourceRows":
+        return self.taken(np.flatnonzero(~dropped))
 
     def cut(self, size: int) -> Iterator["SourceRows"]:
         """Blocks of at most this many rows."""

@@ -13,6 +13,7 @@ from tft_sparse.schema.columns import (
     UNKNOWN,
     Column,
     by_name,
+    described_columns,
     flat_name,
     no_such_column,
     select,
@@ -31,7 +32,7 @@ def declared_columns(options: ReadOptions, fitted: Description | None) -> list[C
         return None if options.schema is None else schema_files.load(options.schema)
     if options.schema is not None:
         raise Error("--schema cannot go with --transform, which uses the schema it was fitted on.")
-    return [Column.from_description(entry) for entry in fitted["features"].values()]
+    return list(described_columns(fitted).values())
 
 
 def stored_rules(fitted: Description, *, epoch_numbers: bool) -> values.Rules:

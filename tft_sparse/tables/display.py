@@ -1,6 +1,5 @@
 """An input as `tft-sparse head` and `tft-sparse schema` show it."""
 
-import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,18 +9,6 @@ import pyarrow as pa
 from tft_sparse.schema.columns import UNKNOWN, Column, source_type
 from tft_sparse.schema.json_values import as_json
 from tft_sparse.tables.table import Table
-
-
-def preview(table: Table, n: int) -> list[dict[str, Any]]:
-    """The first `n` rows' features, as values that `json.dumps` takes."""
-    names = list(table.features)
-    rows = (
-        row
-        for part in table.plan(names, 1)
-        for chunk in table.read(part, names)
-        for row in shown_rows(chunk.batch.slice(0, n), table.columns)
-    )
-    return list(itertools.islice(rows, n))
 
 
 def shown_rows(batch: pa.RecordBatch, columns: Mapping[str, Column]) -> list[dict[str, Any]]:

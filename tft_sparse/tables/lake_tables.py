@@ -109,8 +109,8 @@ def _delta_files(folder: str) -> tuple[set[str], list[Column]]:
         import deltalake
     except ImportError:
         raise Error(
-            f"{folder} is a Delta table. Reading it needs deltalake: "
-            "pip install 'tft-sparse[delta]'."
+            f"{folder} is a Delta table. Reading it needs deltalake. "
+            "In tft-sparse's clone, run: pip install '.[delta]'"
         ) from None
     with tempfile.TemporaryDirectory(prefix="tft_sparse-") as scratch:
         try:

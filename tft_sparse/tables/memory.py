@@ -11,7 +11,7 @@ import pyarrow as pa
 from tft_sparse.errors import Error
 from tft_sparse.schema import limits
 from tft_sparse.schema.arrow_types import columns_of
-from tft_sparse.schema.columns import Column
+from tft_sparse.schema.columns import Column, described_columns
 from tft_sparse.tables import arrow_blocks, choices
 from tft_sparse.tables.batches import SourceRows, numbered_from
 from tft_sparse.tables.conversion import Converter
@@ -102,7 +102,7 @@ class RowReader:
     """
 
     def __init__(self, description: choices.Description) -> None:
-        self._columns = list(map(Column.from_description, description["features"].values()))
+        self._columns = list(described_columns(description).values())
         self._required = [each for each in self._columns if each.required and each.fill is None]
         self._rules = choices.stored_rules(description, epoch_numbers=True)
         self._converters: dict[frozenset[str], Converter] = {}

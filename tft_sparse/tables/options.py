@@ -156,4 +156,7 @@ class ReadOptions(Options):
         for keyword in ReadOptions.of(self).given():
             if keyword not in (*used, *_FOR_EVERY_INPUT):
                 unused = self.flags()[keyword]
-                raise Error(f"{unused.name} does not apply to {source}. It is for {unused.help}.")
+                purpose = f"It is for {unused.help}"
+                if keyword in ("where", "query"):
+                    purpose = "Only the job itself runs SQL on other inputs than BigQuery"
+                raise Error(f"{unused.name} does not apply to {source}. {purpose}.")

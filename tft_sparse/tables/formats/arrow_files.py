@@ -43,10 +43,7 @@ class FormatReader(Reader):
                 index = [Column((found.name,), "INT64")] if (found := file.range_index()) else []
                 return (*columns_of(file.schema), *index)
 
-        schemas: dict[tuple[Column, ...], str] = {}
-        for entry, columns in zip(entries, self._survey_each(entries, look), strict=True):
-            schemas.setdefault(columns, entry.path)
-        return self._merge(schemas)
+        return self._merge_each(entries, self._survey_each(entries, look))
 
     def read(self, piece: ByteRange, columns: Sequence[Column]) -> Iterator[SourceRows]:
         with self._open(piece) as file:

@@ -52,10 +52,7 @@ class FormatReader(Reader):
             schema, named = _schema(piece)
             return tuple(_leaves(schema, Column((), UNKNOWN, True), named))
 
-        schemas: dict[tuple[Column, ...], str] = {}
-        for entry, columns in zip(entries, self._survey_each(entries, look), strict=True):
-            schemas.setdefault(columns, entry.path)
-        return self._merge(schemas)
+        return self._merge_each(entries, self._survey_each(entries, look))
 
     def cut(self, entry: files.Entry, position: int, window: int) -> int | None:
         """After one of the random markers that end the header and every block."""

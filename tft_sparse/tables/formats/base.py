@@ -90,6 +90,15 @@ class Reader(abc.ABC):
             return list(map(named, entries))
         return files.in_parallel(named, entries)
 
+    def _merge_each(
+        self, entries: Sequence[files.Entry], columns_of_each: Iterable[tuple[Column, ...]]
+    ) -> list[Column]:
+        """As `_merge`, given the columns of each file, or of the first few."""
+        schemas: dict[tuple[Column, ...], str] = {}
+        for entry, columns in zip(entries, columns_of_each, strict=False):
+            schemas.setdefault(columns, entry.path)
+        return self._merge(schemas)
+
     def _merge(self, schemas: dict[tuple[Column, ...], str]) -> list[Column]:
         """The columns of files that each have a schema, given with one file that has it."""
         if self.declared is not None:

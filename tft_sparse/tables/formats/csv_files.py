@@ -2,11 +2,12 @@
 
 import collections
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from tft_sparse.schema.arrow_compat import concat_batches
+from tft_sparse.schema import limits
+from tft_sparse.schema.arrow_compat import joined
 from tft_sparse.schema.columns import NUMBERS, UNKNOWN, Column
 from tft_sparse.storage import files
 from tft_sparse.tables.batches import SourceRows
@@ -54,7 +55,8 @@ class FormatReader(Reader):
         cells: dict[str, csv_types.Cells] = collections.defaultdict(
             lambda: csv_types.Cells(self.options.list_separator)
         )
-        for batch in _joined(self._survey_batches(entries)):
+        # Small files are looked at together.
+        for batch in joined(self._survey_batches(entries), limits.BATCH_ROWS, 1 << 20):
             for name, texts in zip(batch.schema.names, batch.columns, strict=True):
                 if self._needs_evidence(name):
                     cells[name].add(texts)
@@ -160,17 +162,3 @@ class FormatReader(Reader):
             return None
         cells = cells if column.loose else csv_types.list_cells(cells)
         return csv_lists.parse(cells, column.lists, are_text=are_text, lone=column.loose)
-
-
-def _joined(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Small files are looked at together."""
-    held: list[pa.RecordBatch] = []
-    size = 0
-    for batch in batches:
-        if held and (size > 1 << 20 or batch.schema != held[0].schema):
-            yield concat_batches(held) if len(held) > 1 else held[0]
-            held, size = [], 0
-        held.append(batch)
-        size += batch.get_total_buffer_size()
-    if held:
-        yield concat_batches(held) if len(held) > 1 else held[0]

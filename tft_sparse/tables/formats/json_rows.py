@@ -18,6 +18,7 @@ from tft_sparse.tables.formats import lines
 from tft_sparse.tables.formats.streams import SAMPLE_BYTES, ByteRange
 
 _SPACE = re.compile(r"[\s\ufeff]*")
+_OPEN_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+\\?\Z', re.DOTALL)
 _TOO_DEEP = f"nests more than {limits.MAX_NESTING} levels deep, which is the limit"
 
 
@@ -161,7 +162,7 @@ class _Elements:
             try:
                 value, end = _DECODER.raw_decode(self._text, self._at)
             except json.JSONDecodeError as error:
-                cut = error.pos + 64 > len(self._text) or error.msg.startswith("Unterminated")
+                cut = error.pos + 64 > len(self._text) or _OPEN_STRING.match(self._text, error.pos)
                 if not (cut and self._read_more()):
                     self._at = error.pos
                     raise self._error(f"this is not valid JSON ({error.msg})") from None

@@ -60,10 +60,7 @@ class FormatReader(Reader):
                 footers += self._survey_each([entries[len(footers)]], look)
                 rows += footers[-1].rows
         self.large = set().union(*(footer.large for footer in footers))
-        schemas: dict[tuple[Column, ...], str] = {}
-        for entry, footer in zip(entries, footers, strict=False):
-            schemas.setdefault(footer.columns, entry.path)
-        return self._merge(schemas)
+        return self._merge_each(entries, (footer.columns for footer in footers))
 
     def _large(self, file: pq.ParquetFile, columns: Sequence[Column]) -> set[str]:
         """Goes by the statistics. Doubles without any, as beside a NaN, are read."""

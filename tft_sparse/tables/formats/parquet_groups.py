@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tft_sparse.schema import limits
-from tft_sparse.schema.arrow_compat import concat_batches
+from tft_sparse.schema.arrow_compat import joined
 from tft_sparse.storage import files
 from tft_sparse.tables import arrow_blocks
 
@@ -45,7 +45,8 @@ def batches(
         if isinstance(source, FetchedChunks):
             source.hold(chunk for group in chunks.values() for chunk in group)
         size = min(_batch_rows(file, source, group, chunks[group], indices) for group in run)
-        yield from _joined(file.iter_batches(size, run, fields, use_threads=False))
+        decoded = file.iter_batches(size, run, fields, use_threads=False)
+        yield from joined(decoded, limits.BATCH_ROWS // 2, limits.BATCH_BYTES // 4)
 
 
 def _runs(metadata: pq.FileMetaData, groups: Sequence[int]) -> Iterator[list[int]]:
@@ -81,23 +82,11 @@ def _batch_rows(
         probe = open_parquet(source, metadata=file.metadata, read_dictionary=list(repeating))
         row_size = 1.0
         for index, values in repeating.items():
-            first = next(probe.reader.iter_batches(1, [group], [index], use_threads=False))
-            row_size += values * arrow_blocks.longest_entry(first.column(0))
+            path = file.schema.column(index).path
+            first = next(probe.iter_batches(1, [group], [path], use_threads=False))
+            row_size += values * max(map(arrow_blocks.longest_entry, first.columns))
         count = min(count, int(most / 2 / row_size))
     return max(count, 1)
-
-
-def _joined(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    held: list[pa.RecordBatch] = []
-    rows = size = 0
-    for batch in batches:
-        held.append(batch)
-        rows, size = rows + len(batch), size + batch.get_total_buffer_size()
-        if rows >= limits.BATCH_ROWS // 2 or size >= limits.BATCH_BYTES // 4:
-            yield held[0] if len(held) == 1 else concat_batches(held)
-            held, rows, size = [], 0, 0
-    if held:
-        yield held[0] if len(held) == 1 else concat_batches(held)
 
 
 def _start(chunk: pq.ColumnChunkMetaData) -> int:
