@@ -40,6 +40,22 @@ def test_one_long_row_does_not_make_every_row_long(function, tmp_path, widths):
     assert LONG < max(widths) <= 500 * LONG
 
 
+def test_a_long_text_counts_as_a_long_row(tmp_path, monkeypatch):
+    sizes, call = [], BatchFunction.__call__
+
+    def spy(self, batch):
+        sizes.append(len(batch))
+        return call(self, batch)
+
+    def function(x):
+        words = tf.sparse.to_dense(tfs.split(x["text"], " "))
+        return {"y": tf.reduce_sum(tf.strings.length(words), axis=1)}
+
+    monkeypatch.setattr(BatchFunction, "__call__", spy)
+    run(tmp_path, {"text": ["a"] * 300 + ["a " * LONG] + ["a"] * 300}, function)
+    assert 1 < max(sizes) <= 200
+
+
 def test_a_graph_that_pads_nothing_takes_the_batch_whole(tmp_path, widths):
     run(tmp_path, SKEWED, lambda x: {"y": tfs.unique(tfs.concat([x["x"], x["x"]]))})
     assert max(widths) == len(SKEWED["x"]) * LONG

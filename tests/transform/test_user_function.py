@@ -77,6 +77,13 @@ def test_a_function_takes_its_own_modules_to_the_workers(tmp_path):
     assert pickle.loads(function)(None) == (1, 2, 3, 4)
 
 
+def test_a_file_in_a_package_can_import_from_the_current_folder(tmp_path, monkeypatch):
+    text = "from models import sizes\ndef preprocessing_fn(_):\n    return sizes.N"
+    project(tmp_path, {"models/features.py": text, "models/sizes.py": "N = 2"})
+    monkeypatch.chdir(tmp_path)
+    assert pickle.loads(packed("models/features.py"))(None) == 2
+
+
 def test_a_file_that_fails_leaves_nothing_behind(tmp_path):
     file = project(tmp_path, {"features.py": "import common\n1 / 0", "common.py": ""})
     path = list(sys.path)

@@ -137,7 +137,7 @@ class _Phase(Pass):
         return self._shared.acquire(lambda: Feeder(self._tracer(earlier), self._recipes))
 
     def plan(self, earlier: Earlier) -> Iterable[Part]:
-        return self._source.parts(self._feeder(earlier).columns)
+        return self._source.parts(self._feeder(earlier).columns, first_split_only=True)
 
     def map(self, part: Part, earlier: Earlier) -> Iterator[tuple[int, Any]]:
         feeder, count = self._feeder(earlier), self._vocabulary_count

@@ -38,7 +38,7 @@ def _hash_upstream(
     root: Any, node_of: Callable[[Any], Node], key: Callable[[Any], Hashable], known: dict
 ) -> bytes:
     """The hash of a node of a graph, which may be too deep for recursion."""
-    stack = [(root, None)]
+    stack: list[tuple[Any, Node | None]] = [(root, None)]
     while stack:
         item, node = stack.pop()
         if node is not None:

@@ -1,4 +1,4 @@
-"""Questions about a traced function's graph, and ways to call it on flat tensors."""
+"""Questions about a traced function's graph, and a blank row to run it on."""
 
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Generic, TypeVar
@@ -73,10 +73,3 @@ def blank_row(spec: tf.TypeSpec) -> list[tf.Tensor]:
         tf.zeros([1 + (level == 0)], spec.row_splits_dtype) for level in range(spec.ragged_rank)
     ]
     return [tf.zeros([0, *sizes[spec.ragged_rank :]], spec.dtype), *splits]
-
-
-def call(function: Any, arguments: list[tf.Tensor]) -> Any:
-    """Calls a concrete function on flat arguments."""
-    if tf.executing_eagerly():
-        return tf_functions.call_flat(function, arguments)
-    return function(*arguments)

@@ -90,7 +90,9 @@ class Feeder:
 
 def _matching(recipes: Sequence[list[bytes]], analyzers: Sequence[Analyzer]) -> list[Analyzer]:
     """For each recipe, the next analyzer that has it."""
-    waiting = collections.defaultdict(collections.deque)
+    waiting: dict[tuple[bytes, ...], collections.deque[Analyzer]] = collections.defaultdict(
+        collections.deque
+    )
     for analyzer in analyzers:
         waiting[tuple(analyzer.recipe)].append(analyzer)
     try:

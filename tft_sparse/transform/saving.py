@@ -14,7 +14,7 @@ from tft_sparse.analyzers import learned
 from tft_sparse.analyzers.vocabularies.vocabulary_lookup import APPLIED
 from tft_sparse.errors import Error
 from tft_sparse.output import layout, manifest
-from tft_sparse.rows import ids, marks, rows
+from tft_sparse.rows import ids, marks, rows, stock_ids
 from tft_sparse.schema import tfmd
 from tft_sparse.schema.columns import Column
 from tft_sparse.storage import files
@@ -49,6 +49,8 @@ def save(trace: Trace, folder: str) -> Fitted:
                 vocabulary=id_range.vocabulary,
                 zero_is_padding=id_range.zero_is_padding,
             )
+        elif stock_ids.are_among(rows.values_of(output)):
+            features[name] = dataclasses.replace(features[name], zero_is_padding=False)
     return Fitted(folder, trace.columns, features, vocabularies)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from tft_sparse.rows.arrow_tensors import row_splits
+from tft_sparse.rows.arrow_tensors import row_splits, string_buffers
 
 ALWAYS_FITS = 16
 """Measuring would take about as many rows as this."""
@@ -21,8 +21,10 @@ _LARGE_ROWS = 6
 _ORDINARY_ROWS = 4
 _STRING_BYTES = 24
 
-_LENGTHENING = ("Bincount", "Fill", "Pad", "Range", "Scatter", "Segment", "Tile")
-_LENGTHENING += ("BroadcastTo", "Cross", "NGrams", "SparseToDense")
+_LENGTHENING = (
+    *("Bincount", "BroadcastTo", "Cross", "Fill", "NGrams", "Pad"),
+    *("Range", "Scatter", "Segment", "SparseToDense", "Tile"),
+)
 """Parts of the names of the ops that can make a vector longer than any of their inputs."""
 _UNCOPIED = ("Const", "ExpandDims", "Identity", "Placeholder", "ReadVariableOp", "Reshape")
 
@@ -95,6 +97,6 @@ def _row_sizes(column: pa.Array) -> np.ndarray:
         bounds = row_splits(column)[bounds]
         sizes = sizes + np.diff(bounds)
     if pa.types.is_large_binary(column.type) and len(column):
-        offsets = np.frombuffer(column.buffers()[1], np.int64, len(column) + 1, column.offset * 8)
+        offsets, _ = string_buffers(column)
         sizes = sizes + np.diff(offsets[bounds])
     return sizes

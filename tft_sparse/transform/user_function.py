@@ -29,8 +29,9 @@ def locate(spec: str) -> tuple[str, str]:
 
 
 def load(place: str, name: str) -> Callable[..., Any]:
-    # As under `python`, the file can import its neighbours, and a module can be in this folder.
-    folders = [os.path.dirname(os.path.abspath(place)) if _is_file(place) else os.getcwd()]
+    # A file can import its neighbours, and anything can import from the project's root.
+    folders = [os.path.dirname(os.path.abspath(place))] if _is_file(place) else []
+    folders.append(os.getcwd())
     with user_modules.importing_from(folders):
         module = _run_file(os.path.abspath(place)) if _is_file(place) else _import(place)
     function = getattr(module, name, None)

@@ -16,14 +16,6 @@ function_definition = context.get_function_def
 """The FunctionDef of a name that an op holds in an attribute."""
 
 
-def call_flat(function: Any, arguments: Tensors) -> Any:
-    """Eagerly calls a concrete function on flat arguments.
-
-    Its own `__call__` first tries them as structured ones, and prints each into an error message.
-    """
-    return function.inference_fn.call_preflattened([*arguments, *function.captured_inputs])
-
-
 def upstream(tensors: Iterable[tf.Tensor]) -> set[tf.Operation]:
     """Every op that must run to compute these tensors."""
     found = {tensor.op for tensor in tensors}
