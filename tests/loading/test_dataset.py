@@ -300,13 +300,20 @@ def test_a_features_size_covers_a_padding_id_of_its_own(sharded):
 
 def test_stock_ids_are_never_padded_with_a_real_token(tmp_path):
     def stock(inputs):
-        return {"ids": tft.compute_and_apply_vocabulary(inputs["x"], vocab_filename="x")}
+        return {
+            "ids": tft.compute_and_apply_vocabulary(inputs["x"], vocab_filename="x"),
+            "hashed": tft.hash_strings(inputs["x"], 4),
+            "ours": tfs.hash(inputs["x"], 1),
+        }
 
     (tmp_path / "rows.jsonl").write_text('{"x": ["a", "b", "a"]}\n{"x": []}\n')
     tfs.run(str(tmp_path / "rows.jsonl"), tmp_path / "out", stock)
     assert whole(tmp_path / "out")["ids"].to_list() == [[0, 1, 0], []]
     assert tfs.load_transform(tmp_path / "out")({"x": ["b", "z"]})["ids"].to_list() == [[1, -1]]
-    with pytest.raises(tfs.Error, match="0 is the most frequent token"):
-        whole(tmp_path / "out", lists="dense")
+    for name in ("ids", "hashed"):
+        with pytest.raises(tfs.Error, match="0 is the most frequent token or a real bucket"):
+            whole(tmp_path / "out", lists="dense", features=name)
+    ours = whole(tmp_path / "out", lists="dense", features="ours")["ours"]
+    assert to_list(ours) == [[1, 1, 1], [0, 0, 0]]
     with pytest.raises(tfs.Error, match="vocabulary_by_name"):
         tfs.load_vocabulary(tmp_path / "out", "x")
