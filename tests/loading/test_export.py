@@ -143,6 +143,11 @@ def test_a_model_input_that_is_no_feature_is_named(transform, tmp_path):
         transform.export(keras.Model(inputs, keras.layers.Dense(1)(inputs)), tmp_path)
 
 
+def test_swapped_arguments_are_named(transform, tmp_path):
+    with pytest.raises(tfs.Error, match="takes the model, and then the path"):
+        transform.export(str(tmp_path), sequential())
+
+
 def test_the_transform_saves_inside_a_module_of_ones_own(transform, tmp_path):
     module = tf.Module()
     module.transform = transform

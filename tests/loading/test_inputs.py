@@ -1,6 +1,7 @@
 """Tensors and examples are read by the rules that the job read its table by."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import tensorflow as tf
 
@@ -105,3 +106,9 @@ def test_a_history_is_cut_as_it_was_for_the_fit_in_every_form(tmp_path):
         assert to_rows(transform(request)) == [{"n": 2, "first": 2}]
     with pytest.raises(tfs.Error, match="`ts` has 2 values, but `item` has 3"):
         transform(history | {"ts": [2, 3]})
+
+    assert to_rows(transform(pd.DataFrame([history]))) == [{"n": 2, "first": 2}]
+    arrays = {name: np.array(values) for name, values in history.items()}
+    for events in (pd.DataFrame(history), arrays, {n: x.values for n, x in tensors.items()}):
+        with pytest.raises(tfs.Error, match="has one event in each row"):
+            transform(events)

@@ -1,6 +1,7 @@
 """Which outputs a request can give, and the graph that computes just those."""
 
 import functools
+import math
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
@@ -124,7 +125,6 @@ class Plan:
         manifest = planner.manifest
         self._pruner, self._lists = planner.pruner, planner.lists
         self._features = {name: f for name, f in manifest.features.items() if name in outputs}
-        self._steps = manifest.steps or {}
         if not (needs := planner.needs(outputs)):
             raise Error(f"No input is needed to compute {layout.some(outputs)}; choose others.")
         self.needed = planner.columns_of(needs)
@@ -134,11 +134,29 @@ class Plan:
         described = {name: column.describe() for name, column in self.columns.items()}
         self.read = tables.RowReader({**manifest.input_schema, "features": described})
         self._given = {name: column.feature for name, column in self.columns.items()}
+        steps = manifest.steps or {}
+        self._events = [name for name in steps.get("events") or () if name in self.columns]
+        self._history = steps.get("history")
+
+    def check_grouped(self, lists: Mapping[str, int]) -> None:
+        """`lists` is how many levels of lists each of a request's columns has within a row.
+
+        One value a row is more likely one user's events than many histories of one event.
+        """
+        for name in self._events:
+            if lists.get(name, math.inf) < self.columns[name].lists:
+                raise Error(
+                    f"The input {name!r} has one event in each row, but the transform takes a "
+                    "whole history in each. Group the events into lists: one history is "
+                    f"[{{{name!r}: [...]}}], or a tensor of shape [1, events]."
+                )
 
     def from_batch(self, batch: pa.RecordBatch) -> dict[str, Any]:
         return self._graph([part for n, f in self._given.items() for part in parts_of(batch[n], f)])
 
     def from_tensors(self, tensors: Mapping[str, Any]) -> dict[str, Any]:
+        shapes = {name: getattr(tensors[name], "shape", None) for name in self._events}
+        self.check_grouped({n: 0 for n, shape in shapes.items() if tf.TensorShape(shape).rank == 1})
         names = [*self.columns, *self._ready]
         given = conform({name: tensors[name] for name in names}, self.columns)
         return self._graph(graphs.flat([given[name] for name in names]))
@@ -165,8 +183,8 @@ class Plan:
     def _graph(self) -> Graph:
         def run(columns: dict[str, Any], ready: dict[str, Any]) -> dict[str, Any]:
             # The fit saw no longer history than it was told to keep, so a request's is cut too.
-            if events := {n: columns[n] for n in self._steps.get("events") or () if n in columns}:
-                columns = columns | parallel.latest_events(events, self._steps.get("history"))
+            if events := {name: columns[name] for name in self._events}:
+                columns = columns | parallel.latest_events(events, self._history)
             lists = {n: x.to_sparse() for n, x in columns.items() if self._given[n].depth == 1}
             made = representations.represent(self.columns, columns | lists)
             given = {name: x for name, x in (made | ready).items() if name in self._inputs}

@@ -17,6 +17,8 @@ from tft_sparse.loading.plans import Planner
 from tft_sparse.options import keywords_in_errors
 from tft_sparse.output.manifest import Manifest
 from tft_sparse.output.verify import check_whole, read_listed
+from tft_sparse.schema.arrow_types import columns_of
+from tft_sparse.schema.columns import UNKNOWN
 from tft_sparse.storage import files
 from tft_sparse.transform import failures, folders
 from tft_sparse.transform.saved import SavedTransform
@@ -118,6 +120,8 @@ class Transform(tf.Module):
             if tables.is_frame(request):
                 rows = tables.to_arrow(request)
                 whole.keys.check(requests.outline(rows.schema), "the table")
+                typed = (column for column in columns_of(rows.schema) if column.type != UNKNOWN)
+                whole.check_grouped({column.name: column.lists for column in typed})
             else:
                 rows = requests.as_rows(request, whole.columns)
                 for number, row in enumerate(rows, 1):
@@ -137,6 +141,8 @@ class Transform(tf.Module):
             folder: Where the SavedModel goes. Its signatures, `serving_default`, `padded` and
                 `raw`, are described in docs/serving.md.
         """
+        if not callable(model) or not isinstance(folder, str | os.PathLike):
+            raise Error("export takes the model, and then the path of a folder.")
         names, predict = models.wire(model, self._planner.whole.output_specs)
         plan = self._planner.least(names)
         export.save(
