@@ -82,6 +82,8 @@ class Fingerprints:
                 return sorted(map(self.of, value.items()))
             case tf.Tensor():
                 with tf.init_scope():
+                    if value.dtype == tf.variant:
+                        return self._dataset(value)
                     is_resource = value.dtype == tf.resource
                     return self.of(_resource_content(value) if is_resource else value.numpy())
             case np.ndarray():
@@ -131,6 +133,15 @@ class Fingerprints:
             self._captures = {id(inner): outer for outer, inner in placeholder.graph.captures}
         outer = self._captures.get(id(placeholder))
         return os.urandom(16) if outer is None else self.of(outer)
+
+    def _dataset(self, variant: tf.Tensor) -> Any:
+        """A table may be filled from a tf.data pipeline that was built outside the graph."""
+        try:
+            graph = tf.raw_ops.DatasetToGraphV2(input_dataset=variant, external_state_policy=1)
+        except tf.errors.OpError:
+            return os.urandom(16)
+        nodes = tf.compat.v1.GraphDef.FromString(graph.numpy()).node
+        return [(self._operation(node), list(node.input)) for node in nodes]
 
     def _operation(self, node_def: Any) -> list[Any]:
         attributes = sorted(node_def.attr.items())
