@@ -17,48 +17,53 @@ from .job.launcher import run as run
 from .loading.dataset import load_dataset as load_dataset
 from .loading.transform import load_transform as load_transform
 from .loading.vocabulary import load_vocabulary as load_vocabulary
-from .mappers import (
+from .mappers.arithmetic import (
     add as add,
-    boolean_mask as boolean_mask,
-    concat as concat,
-    contains as contains,
-    cross as cross,
-    cumsum as cumsum,
-    diff as diff,
     divide as divide,
-    fill_missing as fill_missing,
+    multiply as multiply,
+    subtract as subtract,
+)
+from .mappers.hashing import cross as cross, hash as hash
+from .mappers.layout import (
     flatten as flatten,
-    from_dense as from_dense,
-    get as get,
-    hash as hash,
-    is_first as is_first,
-    isin as isin,
     left_align as left_align,
     lengths as lengths,
-    map_values as map_values,
+    to_ragged as to_ragged,
+    to_sparse as to_sparse,
+)
+from .mappers.lists import boolean_mask as boolean_mask, concat as concat
+from .mappers.mapping import map_values as map_values
+from .mappers.matching import (
+    contains as contains,
+    is_first as is_first,
+    isin as isin,
+    unique as unique,
+    value_for_key as value_for_key,
+)
+from .mappers.padding import (
+    from_dense as from_dense,
     mask as mask,
-    multiply as multiply,
-    ngrams as ngrams,
     pad as pad,
-    positions as positions,
+    to_dense as to_dense,
+)
+from .mappers.picking import fill_missing as fill_missing, get as get
+from .mappers.reductions import (
     reduce_max as reduce_max,
     reduce_mean as reduce_mean,
     reduce_min as reduce_min,
     reduce_sum as reduce_sum,
+)
+from .mappers.sequences import (
+    cumsum as cumsum,
+    diff as diff,
+    positions as positions,
     reverse as reverse,
     shift as shift,
-    slice as slice,
-    sort as sort,
-    split as split,
-    subtract as subtract,
-    time_part as time_part,
-    to_dense as to_dense,
-    to_ragged as to_ragged,
-    to_sparse as to_sparse,
-    truncate as truncate,
-    unique as unique,
-    value_for_key as value_for_key,
 )
+from .mappers.slicing import slice as slice, truncate as truncate
+from .mappers.sorting import sort as sort
+from .mappers.text import ngrams as ngrams, split as split
+from .mappers.times import time_part as time_part
 from .output.compare.comparison import compare as compare
 
 __version__: str

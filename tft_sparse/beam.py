@@ -27,7 +27,8 @@ class ReadTable(beam.PTransform):
 
     Args:
         input: Any input of `tfs.run`.
-        **options: Its options for reading, such as `schema` and `columns`. Rows that
+        **options: Its options for reading, such as `schema` and `columns`; on files, not `where` or
+            `query`. Rows that
             `max_bad_rows` sets aside are saved by the `WriteTFRecords` that is given `config`.
     """
 

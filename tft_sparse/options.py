@@ -51,6 +51,8 @@ class Options:
     def __post_init__(self) -> None:
         for keyword, spelling in self.flags().items():
             if (value := getattr(self, keyword)) is not None:
+                if not spelling.metavar and value not in (True, False):
+                    raise Error(f"`{keyword}` is True or False, not {value!r}.")
                 self.settle(keyword, _checked(value, spelling))
 
     def settle(self, keyword: str, value: Any) -> None:
@@ -122,8 +124,10 @@ def _checked(value: Any, flag: Flag) -> Any:
         if not names or not all(isinstance(name, str) and name for name in names):
             raise Error(f"{flag.name} takes names with commas between, such as a,b: {value!r}.")
         return names
-    if flag.parse is int and not hasattr(value, "__index__"):
-        raise Error(f"{flag.name} takes a whole number: {value!r}.")
+    if flag.parse is int:
+        if not hasattr(value, "__index__"):
+            raise Error(f"{flag.name} takes a whole number: {value!r}.")
+        return int(value)  # A NumPy integer could not be stored.
     return value
 
 

@@ -47,7 +47,9 @@ def merged_partitions(spec, as_text=False):
 def test_dropped_tokens_are_counted_under_their_unknown_id(tmp_path, no_room, as_text):
     spec = VocabularySpec("v", ("token",), not as_text, top_k=9, num_oov_buckets=3)
     (path,) = counting.write_files(merged_partitions(spec, as_text), [spec], str(tmp_path))
-    assert vocabulary_file.read_tokens(path) == [token.encode() for token in RANKED[:9]]
+    assert vocabulary_file.parse_tokens(files.read(path)).to_pylist() == [
+        token.encode() for token in RANKED[:9]
+    ]
     dropped = RANKED[9:]
     buckets = tf.strings.to_hash_bucket_fast(dropped, 3) if as_text else np.int64(dropped) % 3
     unknown = np.bincount(buckets, [COUNTS[token] for token in dropped]).tolist()

@@ -16,7 +16,8 @@ import tft_sparse as tfs
 from tests.job.jobs import rows_of, run, write_parquet
 from tests.support import lists, ragged, sparse
 from tft_sparse.analyzers.vocabularies import counting
-from tft_sparse.analyzers.vocabularies.vocabulary_file import read_tokens
+from tft_sparse.analyzers.vocabularies.vocabulary_file import parse_tokens
+from tft_sparse.storage import files
 
 AWKWARD = [
     *(b"", b"\n", b"a\nb", b"a\r", b"\xff\xfe", b"<pad>", b"<base64>", b"<base64>YQ==", b"a"),
@@ -139,7 +140,9 @@ def test_files_equal_stock_files(stock, ours, theirs):
 
 @pytest.mark.parametrize("name", ["awkward", "dict_D"])
 def test_every_token_gets_its_own_id(written, stock, name):
-    tokens = read_tokens(stock.vocabulary_file_by_name(name.removeprefix("dict_")))
+    tokens = parse_tokens(
+        files.read(stock.vocabulary_file_by_name(name.removeprefix("dict_")))
+    ).to_pylist()
     assert sorted(tokens) == sorted(AWKWARD)
     assert [tokens[id - 2] for id in written[name][0]] == AWKWARD
 

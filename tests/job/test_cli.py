@@ -22,6 +22,9 @@ def helper():
 def raises(inputs):
     return helper()
 
+def pipe(inputs):
+    raise BrokenPipeError
+
 def misspelt(inputs):
     return {"y": inputs["tgas"]}
 
@@ -77,9 +80,10 @@ def test_run_verify_head_and_schema(cli, tmp_path):
         ("run absent.jsonl out", ["absent.jsonl"]),
         ("run corrupt.parquet out", ["corrupt.parquet"]),
         ("run rows.jsonl out --columns tgas", ["'tgas'"]),
-        (f"{RUN}:misspelt", ['features.py", line 13', "no column 'tgas'"]),
+        (f"{RUN}:misspelt", ['features.py", line 16', "no column 'tgas'"]),
         (f"{RUN}:raises", ["in raises", "in helper", "return 1 / 0", "ZeroDivisionError"]),
         (f"{RUN}:dense_op", ["got SparseTensor(...)", "tfs.map_values(op, x)"]),
+        (f"{RUN}:pipe", ["BrokenPipeError"]),
         (f"{RUN}:other", ["defines no function 'other'"]),
         ("run rows.jsonl out --preprocessing absent.py", ["no file absent.py"]),
         ("run rows.jsonl out --preprocessing absent:fn", ["no module 'absent'"]),

@@ -4,6 +4,7 @@ import json
 import math
 import os
 
+import numpy as np
 import pyarrow as pa
 import pytest
 import tensorflow_transform as tft
@@ -175,6 +176,7 @@ def test_rejecting_every_row_or_leaving_a_split_empty_is_an_error(tmp_path):
         ({"compression": "zip"}, "one of gzip"),
         ({"shard_sise": 1}, "no option 'shard_sise'. Did you mean 'shard_size'"),
         ({"max_bad_rows": "many"}, "`max_bad_rows` takes a whole number"),
+        ({"overwrite": "false"}, "`overwrite` is True or False"),
         ({"columns": 5}, "`columns` takes names"),
         ({"transform": 5}, "`transform` takes the path"),
         ({"beam_args": "--runner=DirectRunner"}, "is a list"),
@@ -190,3 +192,10 @@ def test_wrong_options_leave_nothing(tmp_path, options, message):
     with pytest.raises(tfs.Error, match=message):
         run(tmp_path, TABLE, **options)
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("once", [iter, lambda rows: pa.Table.from_pylist(rows).to_reader()])
+def test_an_input_that_can_be_read_only_once_loses_no_row(tmp_path, once):
+    rows = once([{"n": n} for n in range(6)])
+    tfs.run(rows, tmp_path, where="n > 2", limit=np.int64(2))
+    assert rows_of(tmp_path) == [{"n": [3]}, {"n": [4]}]

@@ -9,18 +9,12 @@ import tensorflow as tf
 
 from tft_sparse.errors import Error
 from tft_sparse.rows import precision
-from tft_sparse.rows.rows import Rows
+from tft_sparse.rows.rows import Rows, numbers as as_numbers
 
 
 def numeric_values(rows: Rows, argument: str = "x") -> tf.Tensor:
     """The checked values as int64, float32 or float64, whichever holds them exactly."""
-    dtype = rows.values.dtype
-    if not (dtype.is_floating or dtype.is_integer or dtype.is_bool):
-        raise Error(
-            f"`{argument}` holds {dtype.name} values, but numbers are needed. "
-            f"Parse them with tfs.map_values(tf.strings.to_number, {argument})."
-        )
-    return precision.standard(rows.checked_values())
+    return as_numbers(rows.checked_values(), argument)
 
 
 def as_tokens(rows: Rows, argument: str = "x") -> Rows:

@@ -9,10 +9,10 @@ import numpy as np
 
 from tft_sparse.analyzers.combining import Summarizer
 from tft_sparse.analyzers.vocabularies import beam_steps, vocabulary_file, vocabulary_spec
+from tft_sparse.output.layout import SUMMARIES
 from tft_sparse.schema.json_values import as_json
 from tft_sparse.storage import files
 
-SUMMARIES = "fit/summaries.json"
 _MOST_NUMBERS = 2**16
 """A longer result is told by its shape alone. The saved transform has it whole."""
 

@@ -109,7 +109,7 @@ def _starts(edges: list[float], dtype: tf.DType, float_type: tf.DType) -> tf.Ten
     with np.errstate(over="ignore"):
         nearest = starts.astype(np.float32)
     if float_type == tf.float32:  # So the edge 0.7 takes the float32 0.7, which is a little less.
-        starts = np.where(abs(starts) < precision.FLOAT32_WHOLE_LIMIT, nearest, starts)
+        starts = np.where(abs(starts) < precision.EXACT_IN_FLOAT32, nearest, starts)
     if dtype == tf.float32:
         starts = np.where(nearest < starts, np.nextafter(nearest, np.float32("inf")), nearest)
     return tf.constant(starts, dtype)

@@ -77,6 +77,8 @@ def head(arguments: argparse.Namespace) -> None:
         rows = list(itertools.islice(output_rows(output, written, brief_floats=True), arguments.n))
     else:
         with _source(arguments.path, arguments) as source:
+            if len(source.splits.shares) > 1:  # Shares are hashed by TensorFlow.
+                process.load_tensorflow()
             rows = source.preview(arguments.n)
     for row in rows:
         print(json.dumps(as_json(row), ensure_ascii=False))
@@ -118,8 +120,7 @@ def _is_output(path: str) -> bool:
 
 
 def _contents(written: "Manifest") -> str:
-    def count(number: int, noun: str) -> str:
-        return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    from tft_sparse.output.report.figures import count
 
     return (
         f"{count(written.rows_written, 'row')} of {count(len(written.features), 'feature')} "

@@ -188,7 +188,7 @@ def open_source(
     has_default_key = len(splits.shares) > 1 and options.split_key is None
     shares = functools.partial(_hashed_places, splits) if has_default_key else None
     with contextlib.ExitStack() as cleanup:
-        opener = Opener(_path(input), read, steps, fitted, exclude, scratch, cleanup)
+        opener = Opener(_openable(input), read, steps, fitted, exclude, scratch, cleanup)
         table, record = opener.open(splits.own, shares)
         _hashed(table, splits)  # Refuses a key that is no feature.
         # A split's own input is read as --transform would read it.
@@ -198,14 +198,19 @@ def open_source(
         others = {}
         for split, other in (options.split_input or {}).items():
             with _naming(split):
-                opener = Opener(_path(other), read, steps, fitted, exclude, scratch, cleanup)
+                opener = Opener(_openable(other), read, steps, fitted, exclude, scratch, cleanup)
                 others[split], _ = opener.open((), None)
         if earlier and earlier.steps and "events" in earlier.steps:
             record.setdefault("events", earlier.steps["events"])
         yield Source(table, splits, run=scratch, others=others, steps=record or None)
 
 
-def _path(input: Any) -> Any:
+def _openable(input: Any) -> Any:
+    """Steps may open an input several times, so one that can be read only once is read here."""
+    if isinstance(input, pa.RecordBatchReader):
+        return input.read_all()
+    if isinstance(input, Iterator):
+        return list(input)
     return os.fspath(input) if isinstance(input, os.PathLike) else input
 
 

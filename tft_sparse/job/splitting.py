@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 
 from tft_sparse.records import stable_hashes
 from tft_sparse.rows import arrow_tensors
+from tft_sparse.schema.limits import EXACT_IN_FLOAT32
 
 _WHOLE_NUMBER = r"^(?P<digits>-?(?:0|[1-9][0-9]{0,18}))(?:\.0+)?$"
-_EXACT_IN_FLOAT32 = 2**24
 
 
 def split_places(
@@ -61,7 +61,7 @@ def _from_floats(floats: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """32-bit words, two for an int64 or float64 and one for a float32, and each value's first."""
     floats = floats.astype(np.float64)
     whole = (floats == np.floor(floats)) & (np.abs(floats) < 2**63)
-    long = whole | (np.isfinite(floats) & (np.abs(floats) >= _EXACT_IN_FLOAT32))
+    long = whole | (np.isfinite(floats) & (np.abs(floats) >= EXACT_IN_FLOAT32))
     bits = floats.view(np.int64).copy()
     bits[whole] = floats[whole].astype(np.int64)
     words = bits.view(np.int32).reshape(-1, 2)

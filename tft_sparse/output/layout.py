@@ -12,6 +12,7 @@ WORK = ".tft-sparse"
 
 STAGING = f"{WORK}/staging"
 JOURNAL = f"{WORK}/journal.json"
+SUMMARIES = "fit/summaries.json"
 ALWAYS_WRITTEN = (
     "report.html",
     "statistics.parquet",

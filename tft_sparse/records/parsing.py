@@ -5,7 +5,6 @@ import zlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import google_crc32c
 import numpy as np
 import tensorflow as tf
 
@@ -14,6 +13,7 @@ from tft_sparse.records import wire
 from tft_sparse.records.specs import Spec
 from tft_sparse.rows import arrow_tensors
 from tft_sparse.storage import files
+from tft_sparse.tables.formats import framing
 
 
 def read_shard(
@@ -49,5 +49,5 @@ def _records(path: str, batch_bytes: int) -> Iterator[tf.Tensor]:
 
 def _has_standard_checksum(frame: np.ndarray) -> bool:
     """The writer and `wire.frame_ends` share their arithmetic, so a library vouches for it."""
-    crc = google_crc32c.value(frame[wire.HEADER_BYTES : -4].tobytes())
-    return wire.masked(crc) == int.from_bytes(frame[-4:].tobytes(), "little")
+    stored = int.from_bytes(frame[-4:].tobytes(), "little")
+    return framing.checksum(frame[wire.HEADER_BYTES : -4].tobytes()) == stored

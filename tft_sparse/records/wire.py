@@ -50,12 +50,6 @@ def _crc_tables() -> np.ndarray:
 _CRC = _crc_tables()
 
 
-@compiled(types.int64)
-def masked(crc: int) -> int:
-    """A CRC as TFRecords store it."""
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
-
-
 @inlined
 def _checksum(content: np.ndarray) -> int:
     crc, whole = np.uint64(0xFFFFFFFF), len(content) & ~7
@@ -68,7 +62,8 @@ def _checksum(content: np.ndarray) -> int:
             crc ^= _CRC[7 - place, (word >> np.uint64(8 * place)) & np.uint64(0xFF)]
     for byte in content[whole:]:
         crc = (crc >> np.uint64(8)) ^ _CRC[0, (crc ^ byte) & np.uint64(0xFF)]
-    return masked(np.int64(crc) ^ 0xFFFFFFFF)
+    plain = int(np.int64(crc)) ^ 0xFFFFFFFF
+    return ((plain >> 15 | plain << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
 @inlined

@@ -54,7 +54,7 @@ def public(function: Callable[Parameters, Returned]) -> Callable[Parameters, Ret
             with tf.name_scope(f"tfs_{function.__name__}"):
                 return function(*args, **kwargs)
         except Error as error:
-            if outermost and not str(error).startswith("tfs."):
+            if outermost:
                 error.args = (f"{name}: {error}",)
             raise
         finally:

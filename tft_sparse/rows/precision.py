@@ -16,8 +16,8 @@ from typing import Any
 import tensorflow as tf
 
 from tft_sparse.rows import marks
+from tft_sparse.schema.limits import EXACT_IN_FLOAT32
 
-FLOAT32_WHOLE_LIMIT = 2**24
 """From here on, float32 cannot tell whole numbers apart."""
 
 _writer_takes_float64 = contextvars.ContextVar("writer_takes_float64", default=False)
@@ -88,7 +88,7 @@ def comparable(values: tf.Tensor, float_type: tf.DType) -> tf.Tensor:
     if (values.dtype, float_type) != (tf.float64, tf.float32):
         return values
     shown = tf.cast(tf.cast(values, tf.float32), tf.float64)
-    return tf.where(tf.abs(values) < FLOAT32_WHOLE_LIMIT, shown, values)
+    return tf.where(tf.abs(values) < EXACT_IN_FLOAT32, shown, values)
 
 
 def _remembering(values: tf.Tensor, exact: tf.Tensor) -> tf.Tensor:

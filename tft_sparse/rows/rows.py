@@ -189,7 +189,7 @@ def as_feature(x: Any, argument: str) -> AnyTensor:
 def _needs_float64(lists: Any) -> bool:
     numbers = [each for each in tf.nest.flatten(lists) if isinstance(each, int | float)]
     return any(isinstance(each, float) for each in numbers) and any(
-        precision.FLOAT32_WHOLE_LIMIT <= abs(each) < math.inf for each in numbers
+        precision.EXACT_IN_FLOAT32 <= abs(each) < math.inf for each in numbers
     )
 
 

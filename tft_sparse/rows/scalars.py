@@ -30,7 +30,7 @@ def to_tensor(x: Scalar, argument: str, *, beside: tf.DType | None = None) -> tf
         raise Error(f"`{argument}` must be one value or an analyzer's result, but is {x!r}.")
     if isinstance(x, bool) or not isinstance(x, int | float):
         return tf.convert_to_tensor(precision.unrounded(x))
-    is_small = _FLOAT32_TINY <= abs(x) <= precision.FLOAT32_WHOLE_LIMIT
+    is_small = _FLOAT32_TINY <= abs(x) <= precision.EXACT_IN_FLOAT32
     if beside == tf.float32 and (is_small or x == 0 or not math.isfinite(x)):
         return tf.constant(float(x), tf.float32)
     if isinstance(x, float) or (beside == tf.float64 and abs(x) <= 2**53):

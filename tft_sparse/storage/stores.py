@@ -41,7 +41,7 @@ def store_of(path: str) -> ObjectStore:
 
 def _connect(path: str, scheme: str, options: Any) -> ObjectStore:
     if scheme == "s3" and not importlib.util.find_spec("boto3"):
-        raise Error(f"Cannot open {path}: s3:// needs `pip install 'tft-sparse[s3]'`.")
+        raise Error(f"{path} needs boto3. In tft-sparse's clone, run: pip install '.[s3]'")
     try:
         own = {"gs": CloudStorage, "s3": S3}.get(scheme)
         return own(options) if own else BeamFileSystem(scheme)
@@ -266,4 +266,6 @@ def _batches(items: Sequence[Item], size: int) -> list[list[Item]]:
 def _failure(error: Exception, status: int | None, pinned: Entry | None) -> Exception:
     if pinned and status in (_NOT_FOUND, _OTHER_VERSION):
         return Changed.of(pinned, removed=status == _NOT_FOUND)
-    return (FileNotFoundError if status == _NOT_FOUND else OSError)(str(error))
+    return {_NOT_FOUND: FileNotFoundError, 403: PermissionError}.get(status or 0, OSError)(
+        str(error)
+    )

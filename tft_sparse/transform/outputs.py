@@ -59,7 +59,7 @@ def _converted(name: str, values: tf.Tensor, may_round: bool) -> tf.Tensor:
     rounded = tf.cast(values, tf.float32)
     if may_round or dtype != tf.float64:
         return rounded
-    is_large = tf.abs(values) >= precision.FLOAT32_WHOLE_LIMIT
+    is_large = tf.abs(values) >= precision.EXACT_IN_FLOAT32
     changed = is_large & tf.not_equal(tf.cast(rounded, tf.float64), values)
     with tf.name_scope("rounding"):
         changed = tf.reshape(changed, [-1], name=WOULD_ROUND)

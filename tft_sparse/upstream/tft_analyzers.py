@@ -1,6 +1,7 @@
 """The private TensorFlow and TFT names that analyzers and id ranges rely on."""
 
 import os
+import uuid
 from collections.abc import Callable, Container, Sequence
 from typing import Any, TypeAlias
 
@@ -17,7 +18,6 @@ from tensorflow_transform import (
 
 Combiner: TypeAlias = analyzer_nodes.Combiner
 CacheCoder: TypeAlias = analyzer_nodes.CacheCoder
-AutoTrackable: TypeAlias = tf.__internal__.tracking.AutoTrackable
 StockVocabulary: TypeAlias = analyzer_nodes.VocabularyOrderAndWrite
 TensorInfo = analyzer_nodes.TensorInfo
 GraphContext = graph_context.TFGraphContext
@@ -32,6 +32,11 @@ EMPTY_VOCABULARY_TOKEN = analyzers.get_empy_vocabulary_dummy_value(tf.string)[1]
 """The one line that stock TFT writes for a vocabulary of no strings."""
 
 _ASSETS = annotators._ASSET_KEY_COLLECTION, annotators._ASSET_FILENAME_COLLECTION
+
+
+class TableInitializer(tf.__internal__.tracking.AutoTrackable):
+    def __init__(self) -> None:
+        self._shared_name = f"tft_sparse_{uuid.uuid4().hex}"  # StaticHashTable reads it.
 
 
 class FileResource(tf.saved_model.experimental.TrackableResource):

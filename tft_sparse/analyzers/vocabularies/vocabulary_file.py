@@ -43,11 +43,6 @@ def parse_tokens(content: bytes) -> pa.Array:
     return pc.replace_with_mask(tokens, escaped, pa.array(plain, tokens.type))
 
 
-def read_tokens(path: str, limit: int | None = None) -> list[bytes]:
-    """The file's tokens, or the first `limit`."""
-    return parse_tokens(files.read(path))[:limit].to_pylist()
-
-
 def count_tokens(path: str) -> int:
     """The length of a file that we or `tft.vocabulary` wrote."""
     return files.read(path).count(b"\n")

@@ -6,7 +6,6 @@ its keys are then the tokens behind their vocabulary's number.
 
 import contextlib
 import contextvars
-import uuid
 from collections.abc import Iterator, Sequence
 
 import tensorflow as tf
@@ -94,16 +93,16 @@ def _prefix(number: int) -> str:
     return f"{number}:"
 
 
-class _Files(tft_analyzers.AutoTrackable):
-    """A table initializer that reads files as `vocabulary_file.read_tokens` does, in stock ops."""
+class _Files(tft_analyzers.TableInitializer):
+    """A table initializer that reads files as `vocabulary_file.parse_tokens` does, in stock ops."""
 
     value_dtype = tf.int64
 
     def __init__(self, key_dtype: tf.DType, shared: bool) -> None:
+        super().__init__()
         self.key_dtype = key_dtype
         self.paths: list[tf.saved_model.Asset | tf.Tensor] = []
         self._shared = shared
-        self._shared_name = f"tft_sparse_{uuid.uuid4().hex}"
 
     def initialize(self, table: tf.lookup.StaticHashTable) -> tf.Operation | None:
         if tf.executing_eagerly() and is_saving():

@@ -10,12 +10,12 @@ from codecs import BOM_UTF8
 from typing import Any
 
 from tft_sparse.output import statistics
+from tft_sparse.output.layout import SUMMARIES
 from tft_sparse.output.manifest import read_manifest
 from tft_sparse.output.report.tally import pooled
 from tft_sparse.output.verify import read_listed
 from tft_sparse.storage import files
 
-_SUMMARIES = "fit/summaries.json"
 _WITH_FREQUENCY = re.compile(rb"\d[\d.e+]* .*")
 
 
@@ -48,9 +48,9 @@ class Output:
     @functools.cached_property
     def summaries(self) -> dict[str, Any]:
         """What the fit's analyzers learned, by name."""
-        if all(file.path != _SUMMARIES for file in self.manifest.files):
+        if all(file.path != SUMMARIES for file in self.manifest.files):
             return {}
-        return json.loads(read_listed(self.path, self.manifest, _SUMMARIES))
+        return json.loads(read_listed(self.path, self.manifest, SUMMARIES))
 
 
 def _without_frequencies(lines: list[bytes]) -> list[bytes]:

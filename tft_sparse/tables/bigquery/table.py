@@ -1,6 +1,7 @@
 """A BigQuery table at one moment, as Arrow batches."""
 
 import contextlib
+import contextvars
 import dataclasses
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -148,6 +149,19 @@ def open_bigquery(address: str, options: ReadOptions, fitted: Mapping[str, Any] 
         return _BigQueryTable(source, opening, options, fitted)
 
 
+_results: contextvars.ContextVar[dict[str, Any]] = contextvars.ContextVar("results")
+
+
+@contextlib.contextmanager
+def each_query_once() -> Iterator[None]:
+    """Tables that are opened in this block share a query's result, and must be closed together."""
+    token = _results.set({})
+    try:
+        yield
+    finally:
+        _results.reset(token)
+
+
 def _open_query(
     sql: str,
     source: Source,
@@ -160,7 +174,10 @@ def _open_query(
             f"{source.address} needs a query, whose result the workers' account could not read. "
             "Pass --temp-dataset DATASET, naming a data set that it can read."
         )
-    result = _queries().run(sql, source.billing_project, options.temp_dataset)
+    results = _results.get({})
+    if sql not in results:
+        results[sql] = _queries().run(sql, source.billing_project, options.temp_dataset)
+    result = results[sql]
     try:
         source = dataclasses.replace(source, table=result.table)
         return _BigQueryTable(source, source.session(fields, 1), options, fitted, result)

@@ -51,7 +51,11 @@ class Opener:
         record |= {name: text for name in ("query", "where") if (text := getattr(read, name))}
         is_bigquery = isinstance(self.input, str) and self.input.startswith("bq://")
         where, rejected = None, []
-        if not is_bigquery:  # BigQuery runs its own SQL.
+        if is_bigquery:  # It runs its own SQL, and bills each run.
+            from tft_sparse.tables.bigquery.table import each_query_once
+
+            self.cleanup.enter_context(each_query_once())
+        else:
             self.read = dataclasses.replace(read, where=None, query=None)
             if read.where is not None:
                 where = sql.Expression(read.where, "--where", "BOOLEAN")

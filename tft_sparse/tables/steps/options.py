@@ -48,11 +48,9 @@ class StepOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for keyword in ("limit", "history", "seed"):
-            if (number := getattr(self, keyword)) is not None:
-                self.settle(keyword, int(number))  # A NumPy integer could not be stored.
-                if keyword != "seed" and number < 1:
-                    raise Error(f"--{keyword} must be 1 or more, not {number}.")
+        for keyword in ("limit", "history"):
+            if (number := getattr(self, keyword)) is not None and number < 1:
+                raise Error(f"--{keyword} must be 1 or more, not {number}.")
         if self.order_by and not self.group_by:
             raise Error("--order-by orders the events of a group, so it needs --group-by.")
         if self.next == "all" and self.history is None:
