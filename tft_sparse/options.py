@@ -137,7 +137,7 @@ def keywords_in_errors() -> Iterator[None]:
     try:
         yield
     except Error as error:
-        error.args = (re.sub(_FLAG_AND_VALUE, _as_keyword, str(error)), *error.args[1:])
+        error.args = (as_keywords(str(error)), *error.args[1:])
         raise
 
 
@@ -146,6 +146,10 @@ _FLAG_AND_VALUE = (
     r"""(?<![\w'"/-])(--[a-z-]+)(?: ('[^']*'|"[^"]*"|(?!--|\()\S+?)(?=[.,;:)]?(?:\s|$)))?"""
 )
 _WORDS_THAT_ARE_VALUES = ("all", "none", "tab")
+
+
+def as_keywords(message: str) -> str:
+    return re.sub(_FLAG_AND_VALUE, _as_keyword, message)
 
 
 def _as_keyword(match: re.Match[str]) -> str:

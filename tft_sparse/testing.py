@@ -29,10 +29,9 @@ def transform(
     >>> transform(lambda x: {"n": tfs.lengths(x["tags"])}, [{"tags": ["a", "b"]}, {"tags": []}])
     [{'n': 2}, {'n': 0}]
     """
-    table = rows if tables.is_frame(rows) else list(rows)
     with tempfile.TemporaryDirectory(prefix="tft_sparse-") as output:
         options.setdefault("allow_empty", True)
-        manifest, _ = launch(Job.from_keywords(table, output, preprocessing_fn, **options), Loop())
+        manifest, _ = launch(Job.from_keywords(rows, output, preprocessing_fn, **options), Loop())
         from tft_sparse.records.python_rows import output_rows  # The job has loaded TensorFlow.
 
         return list(output_rows(output, manifest))

@@ -9,6 +9,7 @@ import pytest
 import tensorflow_transform as tft
 
 import tft_sparse as tfs
+import tensorflow_transform as tft
 from tests.job.jobs import rows_of, run
 
 FORMAT_1 = pathlib.Path(__file__).parents[1] / "stored" / "format-1"
@@ -78,3 +79,15 @@ def test_an_altered_vocabulary_is_refused(tmp_path):
     path.write_bytes(path.read_bytes().replace(b"tea", b"tee"))
     with pytest.raises(tfs.Error, match="altered"):
         tfs.testing.transform(items(), [{"t": ["tea"]}], keep_ids=tmp_path / "copy")
+
+
+def test_the_ids_of_a_plain_stock_vocabulary_are_refused_rather_than_moved(tmp_path):
+    def stock(x):
+        return {"y": tft.compute_and_apply_vocabulary(x["t"], vocab_filename="t")}
+
+    def ours(x):
+        return {"y": tfs.compute_and_apply_vocabulary(x["t"], name="t")}
+
+    tfs.run([{"t": ["a", "b"]}], tmp_path, stock)
+    with pytest.raises(tfs.Error, match="which stock TFT made"):
+        tfs.testing.transform(ours, [{"t": ["a"]}], keep_ids=tmp_path)

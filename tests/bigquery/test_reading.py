@@ -40,7 +40,7 @@ def server(bigquery):
 def test_streams_spread_over_workers_and_fetch_only_what_is_needed(server, monkeypatch):
     monkeypatch.setattr("tft_sparse.tables.table._SMALLEST_PART", 100)
     table = opened("bq://p.d.t", billing_project="payer")
-    assert (table.rows, table.files) == (95, [])
+    assert table.rows == 95
     assert lists(table, ["n"], workers=3) == {"n": NUMBERS}
     request = server.session_requests[-1]
     assert request.parent == "projects/payer"

@@ -199,3 +199,11 @@ def test_an_input_that_can_be_read_only_once_loses_no_row(tmp_path, once):
     rows = once([{"n": n} for n in range(6)])
     tfs.run(rows, tmp_path, where="n > 2", limit=np.int64(2))
     assert rows_of(tmp_path) == [{"n": [3]}, {"n": [4]}]
+
+
+def test_a_python_caller_hears_the_findings_and_nothing_else(tmp_path, caplog):
+    tfs.run([{"x": [1.0, None]}], tmp_path / "nan")
+    with pytest.raises(tfs.Error, match="no rows"):
+        tfs.run([{"x": 1}], tmp_path / "none", where="x = 2")
+    (record,) = [r for r in caplog.records if r.name.startswith(("tft_sparse", "apache_beam"))]
+    assert "'x' holds 1 NaN" in record.message and "--" not in record.message

@@ -20,12 +20,11 @@ if TYPE_CHECKING:
     from tft_sparse.job.source import Source
     from tft_sparse.output.manifest import Manifest
 
-_FINDINGS_SHOWN = 5
 
 
 def run(arguments: argparse.Namespace) -> None:
     """Transform a table into checked TFRecords."""
-    from tft_sparse.job.launcher import launch
+    from tft_sparse.job.launcher import FINDINGS_SHOWN, launch
 
     started = time.monotonic()
     written, findings = launch(Job.of(arguments), load=process.load_tensorflow)
@@ -39,7 +38,7 @@ def run(arguments: argparse.Namespace) -> None:
         )
         print(f"Splits: {', '.join(rows)}.")
     print("Round trip passed: every row was read back as the transform gave it.")
-    for finding in findings[:_FINDINGS_SHOWN]:
+    for finding in findings[:FINDINGS_SHOWN]:
         print(f"Note: {finding}")
     print(f"Report: {files.join(arguments.output, 'report.html')}")
 

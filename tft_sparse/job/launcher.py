@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import importlib
 import inspect
+import logging
 import threading
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, ParamSpec
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, ParamSpec
 from tft_sparse.engines.passes import Engine, StagedInput
 from tft_sparse.engines.progress import Progress
 from tft_sparse.job.options import Job, input_name
-from tft_sparse.options import keywords_in_errors
+from tft_sparse.options import as_keywords, keywords_in_errors
 from tft_sparse.output.folder import OutputFolder, written_by_us
 from tft_sparse.output.manifest import NAME, Manifest, read_manifest
 from tft_sparse.storage import files
@@ -21,6 +22,8 @@ from tft_sparse.upstream import host
 
 if TYPE_CHECKING:
     from tft_sparse.job.source import Source
+
+FINDINGS_SHOWN = 5
 
 Parameters = ParamSpec("Parameters")
 
@@ -44,7 +47,7 @@ def _taking(options: Callable[Parameters, Job]) -> Callable[Parameters, Manifest
             spark: A SparkSession to run on. A Spark DataFrame as `input` brings its own.
 
         Returns:
-            The output's manifest.
+            The output's manifest. The report's first findings are logged as warnings.
 
         Raises:
             tfs.Error: For a wrong option, bad data or a failed check. The output is as it was.
@@ -54,7 +57,10 @@ def _taking(options: Callable[Parameters, Job]) -> Callable[Parameters, Manifest
         ...     tfs.run([{"tags": ["a", "b"]}, {"tags": []}], output).rows_written
         2
         """
-        return launch(Job.from_keywords(*arguments, **keywords))[0]
+        manifest, findings = launch(Job.from_keywords(*arguments, **keywords))
+        for finding in findings[:FINDINGS_SHOWN]:
+            logging.getLogger("tft_sparse").warning("%s", as_keywords(finding))
+        return manifest
 
     signature = inspect.signature(options).replace(return_annotation=Manifest)
     vars(run)["__signature__"], run.__qualname__ = signature, "run"

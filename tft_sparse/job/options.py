@@ -16,6 +16,11 @@ from tft_sparse.tables.options import ReadOptions
 Path = str | os.PathLike[str]
 
 
+def json_text(text: str) -> Any:
+    """argparse calls a bad value by this function's name."""
+    return json.loads(text)
+
+
 @dataclass(frozen=True, kw_only=True)
 class FitOptions(Options):
     transform: Path | None = field(
@@ -28,7 +33,7 @@ class FitOptions(Options):
     )
     custom_config: Any = field(
         default=None,
-        metadata=flag("JSON", "for a function that takes custom_config", parse=json.loads),
+        metadata=flag("JSON", "for a function that takes custom_config", parse=json_text),
     )
     allow_rounding: str | Sequence[str] | None = field(
         default=None,

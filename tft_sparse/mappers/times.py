@@ -5,7 +5,7 @@ import datetime
 import tensorflow as tf
 
 from tft_sparse.errors import Error
-from tft_sparse.rows import rows, scalars
+from tft_sparse.rows import marks, origins, rows, scalars
 from tft_sparse.rows.checks import after_check, fail_if, public
 from tft_sparse.rows.rows import AnyTensor, Rows
 
@@ -27,7 +27,7 @@ def time_part(x: AnyTensor, part: str, *, unit: str = "us") -> AnyTensor:
         x: A feature of times since 1970. NaN is an error.
         part: "hour" (0 to 23), "weekday" (Monday is 0), "day" of the month or "month" (from 1).
         unit: What `x` counts: "s", "ms", "us", "ns", or "d" for days. Timestamp columns arrive in
-            "us" and date columns in "d".
+            "us" and date columns in "d"; the job refuses any other unit for them.
 
     Returns:
         int64 lists of the same lengths.
@@ -40,6 +40,9 @@ def time_part(x: AnyTensor, part: str, *, unit: str = "us") -> AnyTensor:
     if (part, unit) == ("hour", "d"):
         raise Error('`unit` is "d", but a date has no hour. Pass a timestamp and its unit.')
     lists = rows.read(x, nested=True)
+    for own in origins.known_of(lists.values, lambda each: marks.of(each).time_unit) - {unit}:
+        column = "date" if own == "d" else "timestamp"
+        raise Error(f'`unit` is "{unit}", but `x` is a {column} column. Pass unit="{own}".')
     times = _whole(lists)
     if part == "hour":
         return lists.with_values(times // (_PER_DAY[unit] // 24) % 24).to_tensor()

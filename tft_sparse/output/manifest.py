@@ -119,7 +119,7 @@ def read_manifest(output: str) -> Manifest:
     if not files.exists(path):
         raise Error(
             f"{output} is not a finished output: it has no {NAME}. "
-            "If a job was writing it, run that job again."
+            "Check the path; if a job was writing it, run that job again."
         )
     return parse_manifest(files.read(path), path)
 

@@ -26,6 +26,8 @@ class Marks:
     """On any tensor: the operation and operands that it stands for. See `lineage`."""
     positional_shape: tf.Tensor | None = None
     """On indices whose positions mean something: the shape without the batch."""
+    time_unit: str | None = None
+    """On the values of a date or timestamp column: what they count, as `time_part` spells it."""
     vocabulary: Any = None
     """On the path that `tfs.vocabulary` returns: how that vocabulary was made."""
 

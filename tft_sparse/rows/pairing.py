@@ -83,7 +83,8 @@ def same_batch(features: Mapping[str, Rows]) -> tf.Tensor:
     names = [f"`{name}`" for name in features]
     return fail_if(
         tf.not_equal(counts, counts[:1]),
-        f"{names[0]} has {{}} rows but {{}} has {{}}. Pass features of one batch.",
+        f"{names[0]} has {{}} rows but {{}} has {{}}. "
+        "Pass features of one batch; a vector counts as one value for each row.",
         lambda first: [tf.gather(counts, 0), tf.gather(names, first), tf.gather(counts, first)],
     )
 

@@ -51,7 +51,7 @@ class FileTable(Table):
         super().__init__(
             declared or found, options, self._reader.rules(), fitted=fitted, found=found
         )
-        self.files, self.rows = paths, self._reader.rows
+        self.rows = self._reader.rows
         if self._reader.large is None:
             samples = (ByteRange.whole(entry).sample for entry in entries if entry.size)
             self._choose_doubles(self._read(samples, self._undecided()))

@@ -47,7 +47,6 @@ class Table(abc.ABC):
             columns, found, options, is_fitted=fitted is not None, all_text=rules.all_text
         )
         self.checked = list(self.columns)
-        self.files: list[str] = []
         self._rules = choices.settle_rules(rules, options, fitted)
         self._is_fitted = fitted is not None
         self._max_bad_rows = options.max_bad_rows
@@ -153,7 +152,8 @@ class Table(abc.ABC):
             spare = [name for name in self._found if name not in self.columns]
             raise Error(
                 f"{no_such_column(absent[0], spare or self._found)} The transform was fitted on "
-                f"it. To read it as NULL, pass --allow-absent {','.join(absent)}."
+                f"it. To read it as NULL, pass --allow-absent {','.join(absent)}. "
+                "A REQUIRED column cannot be NULL, so add that one to the input."
             )
 
     def _needed(self, names: Sequence[str]) -> list[Column]:

@@ -82,7 +82,9 @@ def from_arrow(values: pa.Array, column: Column, rules: Rules) -> tuple[pa.Array
         return floats.widened(values, column)
     if given == "BOOL" and (type == "BOOL" or (rules.coerce and type in NUMBERS)):
         return values.cast(wide_type(column)), {}
-    if given in NUMBERS and (type == "INT64" or (type in TEMPORAL and rules.epoch_numbers)):
+    # A float for a time is most likely seconds, as Python's `timestamp()` gives them.
+    is_epoch = type in TEMPORAL and rules.epoch_numbers and given == "INT64"
+    if is_epoch or (given in NUMBERS and type == "INT64"):
         return _integers(values, column)
     if DTYPES[type] == "string":
         by_its_text = rules.to_text and type != "BYTES"

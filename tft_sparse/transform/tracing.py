@@ -10,6 +10,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from tft_sparse.rows import marks, rows
 from tft_sparse.analyzers.vocabularies import vocabulary_table
 from tft_sparse.errors import Error
 from tft_sparse.rows import lineage, partitions, precision
@@ -21,6 +22,8 @@ PreprocessingFn = Callable[[dict[str, Any]], Mapping[str, Any]]
 
 _one_at_a_time = threading.Lock()
 """TFT keeps a global while it traces."""
+
+_TIME_UNITS = {"DATE": "d", "DATETIME": "us", "TIMESTAMP": "us"}
 
 
 class Trace:
@@ -36,12 +39,18 @@ class Trace:
         self.columns, self.results = columns, results
         self.specs = representations.specs(columns)
         lists = {n for n, x in representations.inputs(columns).items() if x.tensor.kind == "list"}
+        time_units = {
+            name: _TIME_UNITS.get(input.column.type)
+            for name, input in representations.inputs(columns).items()
+        }
         self.module = tf.Module()
         self._scratch = tempfile.TemporaryDirectory(prefix="tft_sparse-")
 
         @tf.function(input_signature=[self.specs], autograph=False)
         def transform_fn(inputs: dict[str, Any]) -> dict[str, Any]:
             _mark(inputs, trusted=() if for_saving else lists)
+            for name, unit in time_units.items():
+                marks.of(rows.values_of(inputs[name])).time_unit = unit
             calls = AnalyzerCalls(results, self._scratch.name)
             with (
                 tft_graphs.replacing(self.module, self._scratch.name, calls.result_of),

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import logging
 import threading
 import time
 from collections.abc import Iterator
@@ -13,9 +14,11 @@ from apache_beam.options import pipeline_options
 from apache_beam.options.value_provider import RuntimeValueProvider
 from apache_beam.runners.runner import PipelineState
 
+from tft_sparse.errors import Error
 from tft_sparse.upstream import host
 
 _POLL_SECONDS = 5
+_NOISY_MODULES = ("common", "portability.fn_api_runner.fn_runner")
 
 
 def option_parser() -> argparse.ArgumentParser:
@@ -55,10 +58,21 @@ def borrowed(options: pipeline_options.PipelineOptions) -> Iterator[None]:
 def _restoring_globals() -> Iterator[None]:
     provider = RuntimeValueProvider
     before = file_system_options(), provider.runtime_options, provider.experiments
+    loggers = [logging.getLogger(f"apache_beam.runners.{name}") for name in _NOISY_MODULES]
+    for logger in loggers:
+        logger.addFilter(_is_news)
     try:
         yield
     finally:
+        for logger in loggers:
+            logger.removeFilter(_is_news)
         FileSystems._pipeline_options, provider.runtime_options, provider.experiments = before
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Not Beam's warning that threads are threads, or its log of an `Error` that we will raise."""
+    is_ours = record.exc_info is not None and isinstance(record.exc_info[1], Error)
+    return not is_ours and record.funcName != "run_pipeline"
 
 
 def hold_while_running(pipeline: beam.Pipeline, held: contextlib.AbstractContextManager) -> None:

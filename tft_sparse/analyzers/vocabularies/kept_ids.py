@@ -62,18 +62,19 @@ class KeptIds:
         """Reads the earlier output, and refuses one that is unfinished or altered."""
         manifest = verify.check_whole(output)
 
+        listed = layout.listed(output, manifest)
+
         def earlier(name: str) -> EarlierVocabulary:
             entry = manifest.vocabularies[name]
             content = verify.read_listed(output, manifest, entry.path)
             is_text = not entry.path.endswith(".tfrecord.gz")
             tokens = vocabulary_file.parse_tokens(content if is_text else b"")
-            has_counts = len(tokens) > 0 and existing_files.all_have_counts(tokens)
             return EarlierVocabulary(
                 files.join(output, entry.path),
                 hashlib.sha256(content).hexdigest(),
                 entry.num_oov_buckets,
                 _are_ints(tokens),
-                is_ours=entry.num_oov_buckets is not None or (is_text and not has_counts),
+                is_ours=entry.num_oov_buckets is not None or vocabulary_file.counts_path(entry.path) in listed,
             )
 
         names = list(manifest.vocabularies)

@@ -50,7 +50,8 @@ def _not_finite(splits: Mapping[str, FeatureTally], manifest: Manifest) -> Itera
     if nans := sum(tally.nans for tally in splits.values()):
         yield (
             f"holds {count(nans, 'NaN')}, and one is enough to make a loss NaN. "
-            "Replace them with tfs.fill_missing, or drop them with tfs.boolean_mask."
+            "Replace NULLs with --fill COLUMN=VALUE, or a scalar's NaN with tfs.fill_missing; "
+            "or drop them with tfs.boolean_mask."
         )
     if infinities := sum(tally.infinities for tally in splits.values()):
         yield f"holds {count(infinities, 'infinite value')}. Look for a log or a division."

@@ -84,7 +84,6 @@ class Examples(Table):
             fill=fill, fill_int_lists=options.fill_int_lists, max_bad_rows=options.max_bad_rows
         )
         super().__init__(shown, converting, Rules(), found=found)
-        self.files = table.files
         self.gives_splits = SPLIT in self._last.columns
         steps = recipe.options
         keeps_rows = not (recipe.where or steps.limit or steps.group_by or steps.next)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from tft_sparse.tables.batches import SourceRows
 from tft_sparse.tables.steps import sql
-from tft_sparse.tables.steps.step import Counts, Step, batch_of, taken
+from tft_sparse.tables.steps.step import Counts, Step, batch_of
 
 
 class Filter(Step):
@@ -44,6 +44,6 @@ class Filter(Step):
                     block = dataclasses.replace(block, unreadable=earlier)
                 bad = len(block.unreadable)
                 counts.update(read=seen + bad, rejected=bad, filtered=seen - len(passing))
-                yield taken(block, passing)
+                yield block.taken(passing)
                 if left is not None and left <= 0:
                     return

@@ -90,22 +90,11 @@ def only_bad(schema: pa.Schema, rejected: Sequence[RejectedRow]) -> SourceRows:
     return SourceRows(empty_batch(schema), "", int, rejected)
 
 
-def taken(block: SourceRows, indices: np.ndarray) -> SourceRows:
-    """The rows at these rising indices, which keep their numbers."""
-    if len(indices) == len(block.rows):
-        return block
-    return dataclasses.replace(
-        block,
-        rows=batch_of(block).take(indices),
-        row_number=lambda index: block.row_number(int(indices[index])),
-    )
-
-
 def without(block: SourceRows, faults: Faults) -> SourceRows:
     """The block with these rows set aside as bad."""
     if not faults:
         return block
-    rest = taken(block, np.flatnonzero(kept_mask(block, faults)))
+    rest = block.taken(np.flatnonzero(kept_mask(block, faults)))
     return dataclasses.replace(rest, unreadable=rejected_rows(block, faults))
 
 
