@@ -81,7 +81,7 @@ class WriteTFRecords(beam_sdk.MixedInputTransform):
     def expand(self, inputs: Any) -> beam.PCollection:
         (batches, config), (model, metadata) = inputs
         folder = OutputFolder(self._output, self._options.overwrite, self._options.splits.names)
-        beam_sdk.hold_while_running(batches.pipeline, folder)
+        beam_sdk.hold_while_running(batches.pipeline, own_pipeline.claim(folder))
         writing = own_pipeline.Writing(config.reading, folder, self._options)
         asset_map = getattr(metadata, "asset_map", None) or {}
         metadata = next(map(beam.pvalue.AsSingleton, beam_sdk.deferred(metadata)), metadata)

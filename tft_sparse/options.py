@@ -149,7 +149,13 @@ _WORDS_THAT_ARE_VALUES = ("all", "none", "tab")
 
 
 def as_keywords(message: str) -> str:
-    return re.sub(_FLAG_AND_VALUE, _as_keyword, message)
+    message = re.sub(_FLAG_AND_VALUE, _as_keyword, message)
+    # A repeated flag is one dict.
+    return re.sub(r"(\w+)=\{[^{}]*\}(?: \1=\{[^{}]*\})+", _one_dict, message)
+
+
+def _one_dict(match: re.Match[str]) -> str:
+    return match[0].replace(f"}} {match[1]}={{", ", ")
 
 
 def _as_keyword(match: re.Match[str]) -> str:

@@ -4,7 +4,6 @@ import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from tft_sparse import tables
 from tft_sparse.engines.loop import Loop
 from tft_sparse.job.launcher import launch
 from tft_sparse.job.options import Job

@@ -9,7 +9,6 @@ import pytest
 import tensorflow_transform as tft
 
 import tft_sparse as tfs
-import tensorflow_transform as tft
 from tests.job.jobs import rows_of, run
 
 FORMAT_1 = pathlib.Path(__file__).parents[1] / "stored" / "format-1"

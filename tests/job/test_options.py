@@ -11,6 +11,7 @@ import tensorflow_transform as tft
 
 import tft_sparse as tfs
 from tests.job.jobs import rows_of, run, write_parquet
+from tft_sparse.options import as_keywords
 from tft_sparse.output.verify import verify
 
 ROWS = 4000
@@ -207,3 +208,14 @@ def test_a_python_caller_hears_the_findings_and_nothing_else(tmp_path, caplog):
         tfs.run([{"x": 1}], tmp_path / "none", where="x = 2")
     (record,) = [r for r in caplog.records if r.name.startswith(("tft_sparse", "apache_beam"))]
     assert "'x' holds 1 NaN" in record.message and "--" not in record.message
+
+
+@pytest.mark.parametrize(
+    ("message", "for_python"),
+    [
+        ("pass --allow-absent 'b'.", 'pass allow_absent="b".'),
+        ("try --fill a=VALUE --fill b=0.", 'try fill={"a": VALUE, "b": 0}.'),
+    ],
+)
+def test_advice_is_valid_python(message, for_python):
+    assert as_keywords(message) == for_python

@@ -38,7 +38,7 @@ def test_an_absent_column_is_refused_if_it_is_read(name, tmp_path):
     frame.to_json(tmp_path / "t.jsonl", orient="records", lines=True)
     frame.to_csv(tmp_path / "t.csv", index=False)
     later = tmp_path / name if name else frame
-    with pytest.raises(Error, match=r"no column 'price'.*'prize'.*--allow-absent price"):
+    with pytest.raises(Error, match=r"no column 'price'.*'prize'.*--allow-absent 'price'"):
         opened(later, fitted).only(["n", "price"])
     assert lists(opened(later, fitted).only(["n"]), ["n"]) == {"n": [[2]]}
     assert lists(opened(later, fitted, allow_absent="price")) == {"n": [[2]], "price": [[]]}

@@ -37,6 +37,24 @@ def test_every_output_that_would_change_is_named():
         tfs.testing.transform(function, rows, allow_rounding="typo")
 
 
+@pytest.mark.parametrize(
+    ("compute", "rounded"),
+    [
+        (tfs.reduce_mean, 1700000000.0),
+        (lambda t: tfs.divide(t, 1), [1700000000.0, 1700000000.0]),
+        (lambda t: tfs.to_dense(tfs.add(t, 0.5), 1), [1700000000.0]),
+    ],
+)
+def test_a_float_made_from_large_integers_is_not_rounded_unasked(compute, rounded):
+    def function(x):
+        return {"y": compute(x["t"])}
+
+    rows = [{"t": [1700000001, 1700000021]}]
+    with pytest.raises(tfs.Error, match=r"^Writing 'y' as float32"):
+        tfs.testing.transform(function, rows)
+    assert tfs.testing.transform(function, rows, allow_rounding="y") == [{"y": rounded}]
+
+
 def test_a_positional_output_keeps_its_positions_when_it_is_converted():
     def positional(x):
         grid = tfs.coo.from_lists([x["at"]], x["v"], [9])

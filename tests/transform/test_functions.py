@@ -216,3 +216,8 @@ def test_an_output_path_may_hold_glob_characters(tmp_path):
     tfs.run([{"t": ["a"]}], second, transform=first)
     (batch,) = tfs.load_dataset(second, batch_size=1)
     assert {name: ids.to_list() for name, ids in batch.items()} == {"ours": [[3]], "stock": [[1]]}
+
+
+def test_features_keep_the_order_in_which_the_function_returns_them():
+    (row,) = tfs.testing.transform(lambda x: {"z": x["n"], "a": x["n"], "m": x["n"]}, [{"n": 1}])
+    assert list(row) == ["z", "a", "m"]

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from tft_sparse.output.manifest import Manifest
 
 
-
 def run(arguments: argparse.Namespace) -> None:
     """Transform a table into checked TFRecords."""
     from tft_sparse.job.launcher import FINDINGS_SHOWN, launch

@@ -67,7 +67,7 @@ class Fit:
 class Reuse:
     """In place of a `Fit`, copies the transform of an earlier output."""
 
-    def __init__(self, table: Table, output: str, earlier: Manifest, staging: str) -> None:
+    def __init__(self, output: str, earlier: Manifest, staging: str) -> None:
         fitted = saving.copy_earlier(output, earlier, files.join(staging, "transform"))
         self._transformer = Transformer(fitted)
         self.columns = self._transformer.columns

@@ -149,7 +149,7 @@ def _run_passes(
     table, staging = source.table, folder.staging
     fitting: fit.Fit | fit.Reuse
     if earlier:
-        fitting = fit.Reuse(table, str(job.transform), earlier, staging)
+        fitting = fit.Reuse(str(job.transform), earlier, staging)
     else:
         function = job.preprocessing_fn or dict
         if isinstance(function, str):

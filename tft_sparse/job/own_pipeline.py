@@ -1,5 +1,6 @@
 """What the steps of `tfs.beam` do: the job's reading and writing, around a user's own steps."""
 
+import contextlib
 import dataclasses
 import uuid
 from collections.abc import Iterable, Iterator
@@ -96,6 +97,12 @@ class Writing:
             self.last.source.table.check_unchanged()
             publishing.commit(folder, prepared)
         return folder.path
+
+
+@contextlib.contextmanager
+def claim(folder: OutputFolder) -> Iterator[None]:
+    with keywords_in_errors(), folder:
+        yield
 
 
 class WriteBundle(beam.DoFn):

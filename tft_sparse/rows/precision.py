@@ -18,8 +18,6 @@ import tensorflow as tf
 from tft_sparse.rows import marks
 from tft_sparse.schema.limits import EXACT_IN_FLOAT32
 
-"""From here on, float32 cannot tell whole numbers apart."""
-
 _writer_takes_float64 = contextvars.ContextVar("writer_takes_float64", default=False)
 
 

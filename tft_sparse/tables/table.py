@@ -152,7 +152,7 @@ class Table(abc.ABC):
             spare = [name for name in self._found if name not in self.columns]
             raise Error(
                 f"{no_such_column(absent[0], spare or self._found)} The transform was fitted on "
-                f"it. To read it as NULL, pass --allow-absent {','.join(absent)}. "
+                f"it. To read it as NULL, pass --allow-absent '{','.join(absent)}'. "
                 "A REQUIRED column cannot be NULL, so add that one to the input."
             )
 

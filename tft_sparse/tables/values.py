@@ -124,7 +124,7 @@ def _misfit(value: Any, column: Column, rules: Rules) -> str:
     if not rules.coerce:
         advice = f" like the column's other values; {convert} or --schema can settle its type"
     elif column.type == "STRING" and not rules.to_text:
-        advice = f"; give it as the text that the fit saw, or convert it with {convert}"
+        advice = f"; give it as the text that the fit saw, or fit with {convert}"
     else:
         advice = ""
     return f"{shown} is not {column.type}{advice}"

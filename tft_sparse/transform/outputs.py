@@ -34,6 +34,9 @@ def _writable(name: str, y: Any, may_round: bool) -> Any:
             f"input row, but is {str(y)[:80]}."
         )
     values = rows.values_of(y)
+    if not may_round and (exact := precision.unrounded(values)) is not values:
+        exact.set_shape(values.shape)
+        values = exact  # Such as the mean of int64 times, which is checked as a float64 would be.
     if values.dtype not in (tf.string, tf.float32, tf.int64):
         values = _converted(name, values, may_round)
         if isinstance(y, tf.SparseTensor):
@@ -77,5 +80,5 @@ def rounding_message(names: Sequence[str]) -> str:
         f"Writing {', '.join(map(repr, names))} as float32 would change values of 2^24 or more. "
         "To store whole numbers exactly, make them int64, with --type COLUMN=int64 or with "
         "tf.cast(x, tf.int64). To accept the rounding, fit with --allow-rounding "
-        f"{','.join(names)} or with --allow-rounding all."
+        f"'{','.join(names)}' or with --allow-rounding all."
     )

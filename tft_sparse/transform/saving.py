@@ -38,7 +38,8 @@ def save(trace: Trace, folder: str) -> Fitted:
         _write_input_metadata(local, trace.columns)
         folders.copy_tree(local, folder)
     learned.save(folder, _learned(trace))
-    features = tfmd.features_of(schema)
+    described = tfmd.features_of(schema)
+    features = {name: described[name] for name in trace.outputs}  # The schema sorts them.
     for name, output in trace.outputs.items():
         id_range = ids.id_range_of(rows.values_of(output))
         if id_range is None and isinstance(output, tf.SparseTensor):

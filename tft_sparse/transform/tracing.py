@@ -10,10 +10,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from tft_sparse.rows import marks, rows
 from tft_sparse.analyzers.vocabularies import vocabulary_table
 from tft_sparse.errors import Error
-from tft_sparse.rows import lineage, partitions, precision
+from tft_sparse.rows import lineage, marks, partitions, precision, rows
 from tft_sparse.transform import graphs, outputs, representations
 from tft_sparse.transform.analyzer_calls import UNSTEADY, Analyzer, AnalyzerCalls, Results
 from tft_sparse.upstream import tft_analyzers, tft_graphs

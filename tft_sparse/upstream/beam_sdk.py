@@ -71,7 +71,7 @@ def _restoring_globals() -> Iterator[None]:
 
 def _is_news(record: logging.LogRecord) -> bool:
     """Not Beam's warning that threads are threads, or its log of an `Error` that we will raise."""
-    is_ours = record.exc_info is not None and isinstance(record.exc_info[1], Error)
+    is_ours = isinstance(record.exc_info, tuple) and isinstance(record.exc_info[1], Error)
     return not is_ours and record.funcName != "run_pipeline"
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tft_sparse.analyzers.vocabularies import existing_files, vocabulary_file
+from tft_sparse.analyzers.vocabularies import vocabulary_file
 from tft_sparse.errors import Error
 from tft_sparse.output import layout, verify
 from tft_sparse.rows import arrow_tensors
@@ -74,7 +74,8 @@ class KeptIds:
                 hashlib.sha256(content).hexdigest(),
                 entry.num_oov_buckets,
                 _are_ints(tokens),
-                is_ours=entry.num_oov_buckets is not None or vocabulary_file.counts_path(entry.path) in listed,
+                is_ours=entry.num_oov_buckets is not None
+                or vocabulary_file.counts_path(entry.path) in listed,
             )
 
         names = list(manifest.vocabularies)
