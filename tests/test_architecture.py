@@ -12,8 +12,9 @@ SOURCES = {
 }
 
 LAYERS = """
-    __version__ errors upstream
-    options storage
+    __version__ errors
+    upstream options
+    storage
     schema engines
     tables output rows
     mappers records

@@ -169,7 +169,7 @@ def test_a_row_never_sees_its_own_target():
         ({"num_folds": 1}, "`num_folds` is 1, but must be a Python int from 2 to 100"),
         ({"smoothing": -1}, "`smoothing` is -1"),
         ({"fold": "f"}, "`fold` holds float32 values"),
-        ({"target": "t"}, "`target` holds string values"),
+        ({"target": "t"}, "`target` holds strings"),
         ({"fold": "t"}, "`fold` has 2 values in row 0"),
         ({"fold": "none"}, "no analyzed row has both a `target` and a `fold`"),
     ],

@@ -221,3 +221,11 @@ def test_an_output_path_may_hold_glob_characters(tmp_path):
 def test_features_keep_the_order_in_which_the_function_returns_them():
     (row,) = tfs.testing.transform(lambda x: {"z": x["n"], "a": x["n"], "m": x["n"]}, [{"n": 1}])
     assert list(row) == ["z", "a", "m"]
+
+
+def test_stock_buckets_may_be_moved_before_they_are_returned():
+    def function(x):
+        buckets = tft.bucketize(tfs.fill_missing(x["n"], 0), 2)
+        return {"y": tf.stack([buckets, buckets], axis=1)}
+
+    assert tfs.testing.transform(function, [{"n": 1}, {"n": 9}]) == [{"y": [0, 0]}, {"y": [1, 1]}]

@@ -41,7 +41,8 @@ def id_range_of(values: tf.Tensor) -> IdRange | None:
         if not tf.is_symbolic_tensor(values):
             return None
         if (upstream := _upstream()) and (bounds := upstream.int_domain(values)):
-            low, high = (tf.cast(bound, tf.int64) for bound in bounds)
+            with values.graph.as_default():  # Which may be a finished trace.
+                low, high = (tf.cast(bound, tf.int64) for bound in bounds)
             return IdRange(low, high, zero_is_padding=False)
         if values.op.type != "Identity":
             return None

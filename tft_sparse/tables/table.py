@@ -20,7 +20,7 @@ from tft_sparse.tables.conversion import NULL_INTEGER, Converter, fill_advice
 from tft_sparse.tables.options import ReadOptions
 from tft_sparse.tables.redaction import Redactor
 
-_SMALLEST_PART = 1 << 20
+_SMALLEST_PART, _WORTHWHILE_PART = 1 << 20, 32 << 20
 
 
 class Table(abc.ABC):
@@ -210,7 +210,9 @@ def check_bad_rows(count: int, latest: Sequence[RejectedRow], max_bad_rows: int)
 
 def part_count(size: int, workers: int) -> int:
     """How many parts to make of this many bytes."""
-    rounds = math.ceil(size / limits.PART_BYTES / workers)
+    share = size / workers
+    # Several parts each, so that no worker idles for long at the end, if they stay worth a shard.
+    rounds = max(math.ceil(share / limits.PART_BYTES), min(4, int(share / _WORTHWHILE_PART)))
     return max(1, min(rounds * workers, size // _SMALLEST_PART))
 
 
