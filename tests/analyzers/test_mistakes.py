@@ -44,7 +44,7 @@ def test_an_analyzer_outside_a_preprocessing_fn_is_refused(name):
         (lambda x, text: tfs.bucketize(x, 2.5), "`num_buckets` is 2.5"),
         (lambda x, text: tfs.bucketize(x, 10**9), "from 1 to 65,536"),
         (lambda x, text: tfs.scale_to_0_1(x, key=x), "`key` holds float32 values"),
-        (lambda x, text: tfs.multi_hot(text), "tfs.multi_hot: `ids` holds strings"),
+        (lambda x, text: tfs.multi_hot(text), "tfs.multi_hot: `ids` holds string values"),
         (lambda x, text: tfs.multi_hot(tfs.bucketize(x, 2), weights=text), "`weights` holds str"),
         (lambda x, text: tfs.tfidf(tfs.bucketize(x, 2), norm="l1"), "`norm` is 'l1'"),
         (lambda x, text: tfs.multi_hot(tft.bucketize(x, 2)), "stock TFT function"),

@@ -50,7 +50,8 @@ def assert_as_references(features):
 @pytest.fixture(scope="module")
 def output(tmp_path_factory):
     folder = str(tmp_path_factory.mktemp("job"))
-    tfs.run(ROWS, folder, preprocessing_fn)
+    large = ["add", "subtract", "multiply", "divide", "divide and drop"]
+    tfs.run(ROWS, folder, preprocessing_fn, allow_rounding=[f"{name} of two" for name in large])
     return folder
 
 
