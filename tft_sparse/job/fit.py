@@ -49,6 +49,7 @@ class Fit:
         self._tracer = _Tracer(packed, table.columns, options.allow_rounding or (), kept_ids)
         # Not a packed copy, whose tracebacks would lack the user's file names.
         self._trace, self._staging = self._tracer.trace(function, {}), staging
+        self.names_a_column = self._trace.names_a_column
         fed = [tensor for analyzer in self._trace.analyzers for tensor in analyzer.inputs]
         used = graphs.inputs_of([*self._trace.graph.outputs, *fed], self._trace.inputs)
         sources = representations.sources(table.columns)

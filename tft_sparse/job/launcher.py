@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, ParamSpec
 
 from tft_sparse.engines.passes import Engine, StagedInput
 from tft_sparse.engines.progress import Progress
+from tft_sparse.errors import Error
 from tft_sparse.job.options import Job, input_name
 from tft_sparse.options import as_keywords, keywords_in_errors
 from tft_sparse.output.folder import OutputFolder, written_by_us
@@ -156,6 +157,8 @@ def _run_passes(
             function = user_function.load(*user_function.locate(function))
         function = user_function.with_config(function, job.custom_config)
         fitting = fit.Fit(table, function, staging, FitOptions.of(job))
+        if table.doubt and not (fitting.names_a_column or job.split_key):
+            raise Error(table.doubt)
     source = source.prepare(fitting.columns, engine)
     contents = publishing.Contents(
         input_name(job.input),

@@ -19,6 +19,10 @@ def cast(values: tf.Tensor, column: Column) -> tf.Tensor:
             f"but the transform was fitted on {wanted.name}."
         )
     converted = tf.cast(values, wanted)
+    if column.type in limits.TIME_RANGES:
+        low, high, unit = limits.TIME_RANGES[column.type]
+        outside = (converted < low) | (converted > high)
+        return _refuse(outside, f"is out of range for {unit}.", converted, column)
     if not wanted.is_floating or given.is_bool or given == wanted == tf.float64:
         return converted
     if given == tf.float64:

@@ -12,6 +12,16 @@ BLOCK_CELLS = 1 << 24
 EXACT_IN_FLOAT32 = 2**24
 EXACT_IN_FLOAT64 = 2**53
 
+_DAY = 86_400_000_000
+_DAYS = (-719_162, 2_932_896)
+_INSTANTS = (_DAYS[0] * _DAY, (_DAYS[1] + 1) * _DAY - 1)
+TIME_RANGES = {
+    "DATE": (*_DAYS, "days since 1970"),
+    "TIME": (0, _DAY, "microseconds since midnight"),
+    **dict.fromkeys(["DATETIME", "TIMESTAMP"], (*_INSTANTS, "microseconds since 1970")),
+}
+"""The years 1 to 9999 in each type's unit. A bare integer outside them is in some other unit."""
+
 # BigQuery allows 10,000 columns, 15 levels of records (30 with their lists) and 100 MB rows.
 MAX_FEATURES = 20_000
 MAX_NESTING = 64

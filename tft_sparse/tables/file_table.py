@@ -52,6 +52,8 @@ class FileTable(Table):
             declared or found, options, self._reader.rules(), fitted=fitted, found=found
         )
         self.rows = self._reader.rows
+        if not (options.columns or options.fill or options.types):
+            self.doubt = self._reader.doubt
         if self._reader.large is None:
             samples = (ByteRange.whole(entry).sample for entry in entries if entry.size)
             self._choose_doubles(self._read(samples, self._undecided()))

@@ -32,6 +32,8 @@ class Table(abc.ABC):
     """The number of rows, where that is cheap to know."""
     checked: list[str]
     """The columns that can make a row bad."""
+    doubt: str | None = None
+    """If the columns' names could be a row: the error for a job that mentions none of them."""
 
     def __init__(
         self,

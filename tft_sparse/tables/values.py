@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tft_sparse.errors import Error
+from tft_sparse.schema import limits
 from tft_sparse.schema.arrow_types import type_of
 from tft_sparse.schema.columns import DTYPES, NUMBERS, TEMPORAL, UNKNOWN, Column
 from tft_sparse.tables import floats, number_text, spellings
@@ -83,8 +84,9 @@ def from_arrow(values: pa.Array, column: Column, rules: Rules) -> tuple[pa.Array
     if given == "BOOL" and (type == "BOOL" or (rules.coerce and type in NUMBERS)):
         return values.cast(wide_type(column)), {}
     # A float for a time is most likely seconds, as Python's `timestamp()` gives them.
-    is_epoch = type in TEMPORAL and rules.epoch_numbers and given == "INT64"
-    if is_epoch or (given in NUMBERS and type == "INT64"):
+    if type in TEMPORAL and rules.epoch_numbers and given == "INT64":
+        return _bare_times(values, column)
+    if given in NUMBERS and type == "INT64":
         return _integers(values, column)
     if DTYPES[type] == "string":
         by_its_text = rules.to_text and type != "BYTES"
@@ -146,6 +148,14 @@ def _integers(numbers: pa.Array, column: Column) -> tuple[pa.Array, Faults]:
     whole = Column(column.path, "INT64")
     integers, more = _parsed(numbers.cast(pa.string()), whole, Rules())
     return integers, faults | more
+
+
+def _bare_times(numbers: pa.Array, column: Column) -> tuple[pa.Array, Faults]:
+    (times, faults), (low, high, unit) = _integers(numbers, column), limits.TIME_RANGES[column.type]
+    outside = pc.or_(pc.less(times, low), pc.greater(times, high))
+    for at in pc.indices_nonzero(outside).to_pylist():
+        faults[at] = f"{times[at]} is out of range for {unit}"
+    return pc.if_else(outside, None, times), faults
 
 
 def _from_strings(

@@ -5,7 +5,7 @@ import contextlib
 import copy
 import tempfile
 import threading
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 import tensorflow as tf
@@ -55,7 +55,9 @@ class Trace:
                 tft_graphs.replacing(self.module, self._scratch.name, calls.result_of),
                 precision.float64_outputs_allowed(),
             ):
-                self.outputs = outputs.writable(_called(function, inputs), allow_rounding)
+                given = _Inputs(inputs)
+                self.outputs = outputs.writable(_called(function, given), allow_rounding)
+            self.names_a_column = given.is_asked_by_name
             self.analyzers = list(calls.by_source.values())
             return self.outputs
 
@@ -79,10 +81,8 @@ def _mark(inputs: Mapping[str, Any], *, trusted: Collection[str]) -> None:
 
 
 def _called(function: PreprocessingFn, inputs: dict[str, Any]) -> Any:
-    # TFT's annotations change a SparseTensor in place, which tf.function forbids for its arguments.
-    own = {n: copy.copy(x) if isinstance(x, tf.SparseTensor) else x for n, x in inputs.items()}
     try:
-        return function(_Inputs(own))
+        return function(inputs)
     except Error:
         raise
     except (TypeError, ValueError, AttributeError) as error:
@@ -119,6 +119,26 @@ def _check_distinct_files(analyzers: list[Analyzer], assets: list[tuple[str, str
 
 
 class _Inputs(dict[str, Any]):
+    def __init__(self, inputs: Mapping[str, Any]) -> None:
+        # TFT annotates a SparseTensor in place, which tf.function forbids for its arguments.
+        super().__init__(
+            (n, copy.copy(x) if isinstance(x, tf.SparseTensor) else x) for n, x in inputs.items()
+        )
+        self.is_asked_by_name = self._is_listed = False
+        """Whether the function knew a name without reading it from here."""
+
+    def __iter__(self) -> Iterator[str]:
+        self._is_listed = True
+        return super().__iter__()
+
+    def keys(self) -> Any:
+        self._is_listed = True
+        return super().keys()
+
+    def __getitem__(self, name: str) -> Any:
+        self.is_asked_by_name |= not self._is_listed
+        return super().__getitem__(name)
+
     def __missing__(self, name: str) -> Any:
         shown = ", ".join(sorted(self)[:30]) + (", ..." if len(self) > 30 else "")
         raise _MissingColumn(f"the input has no column {name!r}. It has: {shown}.")

@@ -30,6 +30,8 @@ class Reader(abc.ABC):
     """Known if the survey counted every row."""
     large: set[str] | None = None
     """The columns with a number of 2^24 or more, if the survey could tell."""
+    doubt: str | None = None
+    """See `Table.doubt`."""
 
     def __init__(
         self, options: ReadOptions, declared: Sequence[Column] | None, survey_rows: int | None

@@ -92,6 +92,7 @@ class FormatReader(Reader):
                 for name in layout.names:
                     self._headers.setdefault(name, False)
                 self._headers |= dict.fromkeys({*layout.names} - {*layout.unnamed}, True)
+                self.doubt = self.doubt or layout.doubt
                 self._semicolons |= layout.dialect.separator == ";"
                 reads_all = any(map(self._needs_evidence, layout.names))
                 for block in csv_cells.read(piece, layout, self.options, self._indivisible):

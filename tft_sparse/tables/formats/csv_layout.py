@@ -35,6 +35,8 @@ class Layout:
     skip_lines: int
     padded: bool = False
     """Whether a space follows each separator."""
+    doubt: str | None = None
+    """See `Table.doubt`."""
 
 
 def find(
@@ -68,12 +70,13 @@ def find(
         if sorted(cells) == sorted(names) and not options.header_line:
             return Layout(dialect, cells, (), rows[0].end_line)
         return Layout(dialect, names, (), skipped + rows[0].end_line if options.header_line else 0)
+    doubt = None
     if not options.header_line:
         all_rows, rows = rows, _without_title(rows)
-        _check_header(path, rows, known, len(rows) < len(all_rows))
+        doubt = _check_header(path, rows, known, len(rows) < len(all_rows))
     names, unnamed = _names(path, rows, declared)
     padded = {cell[:1] for cell in rows[0].cells[1:]} == {" "}
-    return Layout(dialect, names, unnamed, skipped + rows[0].end_line, padded)
+    return Layout(dialect, names, unnamed, skipped + rows[0].end_line, padded, doubt)
 
 
 def _names(
@@ -162,18 +165,40 @@ def _has_values_below(rows: list[Record]) -> bool:
     return False
 
 
-def _check_header(path: str, rows: list[Record], known: Collection[str], has_title: bool) -> None:
+def _check_header(
+    path: str, rows: list[Record], known: Collection[str], has_title: bool
+) -> str | None:
+    """Refuses a header that looks like a row. Gives the refusal for one that merely could be."""
     cells = [cell.strip() for cell in rows[0].cells]
     if any(cell in known for cell in cells):
-        return
-    if doubt := _doubt(cells, rows, has_title):
+        return None
+
+    def refusal(reason: str) -> str:
         line = rows[0].first_line + 1
         hint = " --separator '::'" if "::" in cells[0] else ""
-        raise Error(
-            f"{path}: line {line} may not be a header, as {doubt}. If the file has none, pass"
+        return (
+            f"{path}: line {line} may not be a header, as {reason}. If the file has none, pass"
             f"{hint} --column-names A,B,...; otherwise give the header's line, as in "
             f"--header-line {line}."
         )
+
+    if reason := _doubt(cells, rows, has_title):
+        raise Error(refusal(reason))
+    if len(rows) == 1 or any(map(_stands_out, cells, _columns_below(rows))):
+        return None
+    return refusal("its words are like those below it, and nothing names one as a column")
+
+
+def _stands_out(cell: str, below: set[str]) -> bool:
+    """Whether a word is spelt unlike its column, as `city` is above `New York` or `nyc`."""
+
+    def shape(text: str) -> str:
+        kinds = ("A" if c.isupper() else "a" if c.isalpha() else c for c in text[:80])
+        return "".join(kind for kind, _ in itertools.groupby(kinds))
+
+    lengths = set(map(len, below))
+    is_other_length = len(below) > 1 and len(lengths) == 1 and len(cell) not in lengths
+    return bool(below) and (is_other_length or shape(cell) not in map(shape, below))
 
 
 def _doubt(cells: list[str], rows: list[Record], has_title: bool) -> str | None:

@@ -88,6 +88,8 @@ class Examples(Table):
         steps = recipe.options
         keeps_rows = not (recipe.where or steps.limit or steps.group_by or steps.next)
         self.rows = table.rows if keeps_rows else None
+        if not (recipe.where or recipe.split_by or steps.group_by or steps.events):
+            self.doubt = table.doubt
 
     def describe(self) -> dict[str, Any]:
         return {**self._table.describe(), "features": super().describe()["features"]}
