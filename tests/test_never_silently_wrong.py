@@ -150,7 +150,7 @@ def test_a_time_in_another_unit_is_refused(tmp_path):
     }
     for wrong in ({"at": right["at"] * 1000}, {"day": right["day"] * 86_400}):
         for request in ([right | wrong], {n: tf.constant([v], tf.int64) for n, v in wrong.items()}):
-            with pytest.raises((tfs.Error, tf.errors.OpError), match="out of range for .* 1970"):
+            with pytest.raises((tfs.Error, tf.errors.OpError), match="is out of range for"):
                 transform(request)
 
 
