@@ -104,7 +104,7 @@ def test_the_tensors_are_those_of_tfx_bsl(tmp_path, more):
     assert representations.specs(table.columns) == adapter.TypeSpecs()
     (rows,) = table.read(*table.plan(list(table.columns), 1), list(table.columns))
     ours = {
-        name: arrow_inputs.arguments(rows.batch, [input], table.columns)
+        name: arrow_inputs.Tensors(rows.batch, table.columns).of_input(input)
         for name, input in representations.inputs(table.columns).items()
     }
     assert plain(ours) == plain(stock)
@@ -179,9 +179,8 @@ def test_rows_that_make_no_such_tensor(tmp_path, name, row, message):
     table = tables.open_table(path, tables.ReadOptions(schema=schema, columns=columns))
     (rows,) = table.read(*table.plan(columns, 1), columns)
     with pytest.raises(tf.errors.InvalidArgumentError, match=message):
-        arrow_inputs.arguments(
-            rows.batch, [representations.inputs(table.columns)[name]], table.columns
-        )
+        tensors = arrow_inputs.Tensors(rows.batch, table.columns)
+        tensors.of_input(representations.inputs(table.columns)[name])
 
 
 INT = 'feature { name: "i" type: INT }'

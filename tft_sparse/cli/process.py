@@ -41,7 +41,8 @@ def take_over(verbose: bool) -> None:
 
 
 def _keep_freed_memory() -> None:
-    """glibc returns each batch's buffers to the system, and faults them in again for the next."""
+    """Otherwise each batch's buffers go back to the system, and are faulted in for the next."""
+    os.environ.setdefault("MIMALLOC_PURGE_DELAY", "10000")  # Arrow's, in milliseconds.
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         mallopt(_M_TRIM_THRESHOLD, 128 << 20)

@@ -48,7 +48,10 @@ class Fit:
         kept_ids = None if options.keep_ids is None else KeptIds.of(str(options.keep_ids))
         self._tracer = _Tracer(packed, table.columns, options.allow_rounding or (), kept_ids)
         # Not a packed copy, whose tracebacks would lack the user's file names.
-        self._trace, self._staging = self._tracer.trace(function, {}), staging
+        self._is_final = function is dict
+        """Whether the first trace can be saved, as is known only where there is no function."""
+        self._trace = self._tracer.trace(function, {}, for_saving=self._is_final)
+        self._staging = staging
         self.names_a_column = self._trace.names_a_column
         fed = [tensor for analyzer in self._trace.analyzers for tensor in analyzer.inputs]
         used = graphs.inputs_of([*self._trace.graph.outputs, *fed], self._trace.inputs)
@@ -58,6 +61,9 @@ class Fit:
 
     def passes(self, source: Source) -> list[Pass]:
         """One for each phase of analyzers, and then one whose result is a `Fitted`."""
+        if self._is_final:
+            fitted = saving.save(self._trace, files.join(self._staging, "transform"))
+            return [Once("Save", lambda _: fitted)]
         analysis = [
             _Phase(number, source, self._tracer, self._trace, analyzers, self._staging)
             for number, analyzers in enumerate(phases(self._trace))

@@ -98,14 +98,15 @@ class Writer:
 
     def _prepare(self, number: int, split: str, batch: pa.RecordBatch) -> _Prepared:
         """Transforms and encodes the part's batch of that number. Any thread may call this."""
-        transform, checked = self._transformer, 0
+        transform, checked = self._transformer.suited_to(batch), 0
         outputs = transform(batch)
         if self._options.batch_check:
             if number < 2:
                 most = 12 if (self._place, number) == (0, 0) else 2
                 checked = batch_check.check_alone(transform, batch, outputs, most)
             if checked < len(batch):
-                batch_check.check_every_column(transform, batch, outputs, transform.columns)
+                whole_graph, names = self._transformer.as_served, self._transformer.columns
+                batch_check.check_every_column(whole_graph, batch, outputs, names)
         return _Prepared(split, shards.encode(outputs), columns.by_stored_key(outputs), checked)
 
     def _append(self, prepared: _Prepared) -> None:

@@ -20,7 +20,7 @@ def check_alone(transform: Transform, batch: pa.RecordBatch, outputs: Columns, m
     rows = [int(sizes.argmin()), len(sizes) - 1, int(sizes.argmax()), *spread]
     sample = list(dict.fromkeys(rows))[:most]
     for row in sample:
-        _compare(transform(batch.take([row])), outputs, [row])
+        _compare(transform(batch[row : row + 1]), outputs, [row])
     return len(sample)
 
 
@@ -47,7 +47,9 @@ def _compare(apart: Columns, together: Columns, rows: list[int]) -> None:
     places = pa.array(rows)
     for name, stored in apart.items():
         for key, lists in stored.items():
-            if not _same(in_batch := together[name][key].take(places), lists):
+            whole = together[name][key]
+            in_batch = whole.take(places) if rows[1:] else whole.slice(rows[0], 1)
+            if not _same(in_batch, lists):
                 at = next(
                     i for i in range(len(rows)) if not _same(in_batch[i : i + 1], lists[i : i + 1])
                 )

@@ -11,6 +11,7 @@ from numba import types
 from tft_sparse.errors import Error
 from tft_sparse.records.specs import Spec
 from tft_sparse.rows.arrow_tensors import from_vector, view
+from tft_sparse.tables.leaves import list_array
 from tft_sparse.upstream.compiled import Ints, compiled
 
 Columns: TypeAlias = dict[str, dict[str, pa.LargeListArray]]
@@ -27,8 +28,14 @@ def to_columns(tensors: Mapping[str, Any], specs: Mapping[str, Spec], nrows: int
                 "even an empty one: pass nrows to tf.RaggedTensor.from_value_rowids, and use "
                 "tfs.boolean_mask to drop values."
             )
-        columns[name] = {key: pa.LargeListArray.from_arrays(*pair) for key, pair in lists.items()}
+        columns[name] = {key: as_lists(name, *pair) for key, pair in lists.items()}
     return columns
+
+
+def as_lists(name: str, splits: np.ndarray, values: pa.Array) -> pa.LargeListArray:
+    if splits[-1] != len(values):
+        raise Error(f"output {name!r} has {len(values)} values for {splits[-1]} indices.")
+    return list_array(splits, values)
 
 
 def _stored_lists(name: str, tensor: Any, spec: Spec) -> dict[str, tuple[np.ndarray, pa.Array]]:

@@ -11,7 +11,6 @@ import tensorflow as tf
 from tft_sparse.errors import Error
 from tft_sparse.records import wire
 from tft_sparse.records.specs import Spec
-from tft_sparse.rows import arrow_tensors
 from tft_sparse.storage import files
 from tft_sparse.tables.formats import framing
 
@@ -34,15 +33,16 @@ def _records(path: str, batch_bytes: int) -> Iterator[tf.Tensor]:
         rest = b""
         # Asking for at least as much as is held keeps one huge record from being copied often.
         while more := stream.read(max(batch_bytes, len(rest))):
-            content = np.frombuffer(rest + more, np.uint8)
+            content = np.frombuffer(text := rest + more, np.uint8)
             ends, is_damaged = wire.frame_ends(content)
             if is_damaged or (len(ends) and not _has_standard_checksum(content[: ends[0]])):
                 raise EOFError("a record's checksum is wrong")
             starts = np.concatenate([[0], ends])
-            rest = content[starts[-1] :].tobytes()
+            rest = text[starts[-1] :]
             if len(ends):
                 lengths = np.diff(starts) - wire.FRAME_BYTES
-                yield arrow_tensors.cut(content, starts[:-1] + wire.HEADER_BYTES, lengths)
+                firsts = starts[:-1] + wire.HEADER_BYTES
+                yield tf.raw_ops.Substr(input=tf.constant(text), pos=firsts, len=lengths)
         if rest:
             raise EOFError("its last record is cut short")
 

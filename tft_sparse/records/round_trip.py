@@ -11,7 +11,7 @@ from tft_sparse.records import digests, parsing
 from tft_sparse.records.columns import Columns, to_columns
 from tft_sparse.records.specs import Spec, lists_as_ragged, parsing_spec
 
-_BATCH_BYTES, _BYTES_PER_FEATURE, _MOST_BYTES = 2 << 20, 64 << 10, 64 << 20
+_BATCH_BYTES, _BYTES_PER_FEATURE, _MOST_BYTES = 2 << 20, 64 << 10, 30 << 20
 
 
 def check_shard_of(shard: Shard, features: Any, format_version: Any) -> int:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numba import types
 
-from tft_sparse.rows.arrow_tensors import string_buffers
+from tft_sparse.schema.arrow_compat import string_buffers
 from tft_sparse.upstream.compiled import Bytes, Ints, compiled, inlined
 
 BYTES, FLOATS, INTS = 1, 2, 3

@@ -4,7 +4,11 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
+from tft_sparse.schema.arrow_compat import string_buffers
+
 _BUCKETS = np.iinfo(np.int64).max
+_ALIGNMENT = 64
+"""TensorFlow's kernels can use memory in place only if it starts at a multiple of this."""
 
 
 def row_splits(column: pa.Array) -> np.ndarray:
@@ -15,16 +19,17 @@ def row_splits(column: pa.Array) -> np.ndarray:
 
 def to_vector(values: pa.Array) -> tf.Tensor:
     if not pa.types.is_large_binary(values.type):
+        start = values.buffers()[1] if len(values) and not values.offset else None
+        if start and start.address % _ALIGNMENT == 0 and tf.executing_eagerly():
+            return tf.experimental.dlpack.from_dlpack(values.__dlpack__())
         return tf.constant(values.to_numpy())
     splits, content = string_buffers(values)
     return cut(content, splits[:-1], np.diff(splits))
 
 
-def string_buffers(values: pa.LargeBinaryArray) -> tuple[np.ndarray, np.ndarray]:
-    """Where each string starts and the last one ends, and the bytes in which they lie."""
-    _, offsets, content = values.buffers()
-    splits = np.frombuffer(offsets, np.int64, len(values) + 1, values.offset * 8)
-    return splits, np.frombuffer(content or b"", np.uint8)
+def int_vector(size: int) -> np.ndarray:
+    """Room for int64s that `to_vector` will not have to copy."""
+    return np.frombuffer(pa.allocate_buffer(8 * size), np.int64)
 
 
 def cut(content: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> tf.Tensor:

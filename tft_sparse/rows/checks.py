@@ -120,7 +120,11 @@ def after_check(check: tf.Tensor, tensor: tf.Tensor) -> tf.Tensor:
 
     The graph optimizer would drop a control dependency, an IdentityN or a Reshape.
     """
-    return tensor if tf.executing_eagerly() else lineage.declare(tensor[check:], "identity", tensor)
+    if tf.executing_eagerly():
+        return tensor
+    start = tf.raw_ops.Pack(values=[check])  # As `tensor[check:]`, in fewer than half the ops.
+    rest = tf.raw_ops.StridedSlice(input=tensor, begin=start, end=start, strides=[1], end_mask=1)
+    return lineage.declare(rest, "identity", tensor)
 
 
 def message_of(error: tf.errors.OpError) -> str | None:

@@ -1,6 +1,7 @@
 """Which row each value of a batch belongs to, in whichever form an operation needs."""
 
 import functools
+import re
 from typing import Any
 
 import tensorflow as tf
@@ -8,6 +9,7 @@ import tensorflow as tf
 from tft_sparse.rows import lineage, marks
 from tft_sparse.rows.checks import after_check, fail_if, passed, shared
 
+_LABEL = "tfs_input_"
 _NOT_ALIGNED = (
     "`{}` is not left-aligned: it has a gap or an out-of-order entry at row {}, position {}. "
     "If its values are a list, call tfs.left_align on it first. "
@@ -23,6 +25,8 @@ class Partition:
     """
 
     uniform_length: tf.Tensor
+    source: tuple[tf.Tensor, tf.Tensor] | None = None
+    """The indices and dense shape of a graph's own input, if these are its rows."""
 
     def __init__(self, **known: tf.Tensor) -> None:
         self._given = frozenset(known)
@@ -64,13 +68,15 @@ class Partition:
         if "splits" in self._given:
             return self.ends - self.starts
         no_weights = tf.constant([], tf.int64)
-        return tf.raw_ops.DenseBincount(input=self.row_ids, size=self.nrows, weights=no_weights)
+        counts = tf.raw_ops.DenseBincount(input=self.row_ids, size=self.nrows, weights=no_weights)
+        return _labelled(counts, "lengths", self.source)
 
     @functools.cached_property
     def row_ids(self) -> tf.Tensor:
         """The row of each value."""
         row_ids = self.indices[:, 0]
-        return row_ids if self.check is None else after_check(self.check, row_ids)
+        row_ids = row_ids if self.check is None else after_check(self.check, row_ids)
+        return _labelled(row_ids, "row_ids", self.source)
 
     @functools.cached_property
     def positions(self) -> tf.Tensor:
@@ -176,12 +182,30 @@ def checked_partition(tensor: tf.SparseTensor, argument: str) -> Partition:
     parts = tensor.indices, tensor.dense_shape
     is_trusted = marks.of(tensor.indices).trusted_shape is tensor.dense_shape
     shape = tf.identity(tensor.dense_shape) if is_trusted else _checked_shape(*parts, argument)
-    shape = lineage.declare(shape, "aligned shape", *parts)
+    is_input = all(tf.is_symbolic_tensor(part) and part.op.type == "Placeholder" for part in parts)
+    source = parts if is_input else None
+    shape = lineage.declare(_labelled(shape, "dense_shape", source), "aligned shape", *parts)
     partition = Partition(indices=tensor.indices, dense_shape=shape)
+    partition.source = source
     if is_trusted:
         partition.check = passed()
     remember(tensor, partition)
     return partition
+
+
+def _labelled(form: tf.Tensor, name: str, source: tuple[tf.Tensor, tf.Tensor] | None) -> tf.Tensor:
+    """`form`, from an op by which `labelled_forms` finds it, even in a saved graph."""
+    return form if source is None else tf.identity_n([form, *source], f"{_LABEL}{name}")[0]
+
+
+def labelled_forms(indices: tf.Tensor, dense_shape: tf.Tensor) -> dict[tf.Operation, str]:
+    """The ops whose first output is a form of this sparse input's rows, with that form's name."""
+    return {
+        op: found[1]
+        for op in indices.consumers()
+        if (found := re.search(rf"{_LABEL}(dense_shape|lengths|row_ids)(_\d+)?$", op.name))
+        if op.type == "IdentityN" and op.inputs[-1] is dense_shape
+    }
 
 
 def _aligned_shape(indices: tf.Tensor, dense_shape: tf.Tensor, argument: tf.Tensor) -> tf.Tensor:

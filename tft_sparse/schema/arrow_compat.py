@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
 import pyarrow as pa
 
 
@@ -40,3 +41,10 @@ def joined(
 def blank_batch(rows: int) -> pa.RecordBatch:
     """A batch with rows but no columns."""
     return pa.record_batch([pa.nulls(rows)], names=[""]).select([])
+
+
+def string_buffers(values: pa.LargeBinaryArray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each string starts and the last one ends, and the bytes in which they lie."""
+    _, offsets, content = values.buffers()
+    splits = np.frombuffer(offsets, np.int64, len(values) + 1, values.offset * 8)
+    return splits, np.frombuffer(content or b"", np.uint8)

@@ -118,7 +118,7 @@ def even(chunks: Iterable[FeatureRows]) -> Iterator[FeatureRows]:
 def _cut(batch: pa.RecordBatch) -> Iterator[tuple[pa.RecordBatch, float]]:
     """Pieces of the batch, each with the share of a full batch that it takes."""
     size = batch.get_total_buffer_size()
-    fullness = max(len(batch) / limits.BATCH_ROWS, size / limits.BATCH_BYTES)
+    fullness = max(len(batch) / limits.BATCH_ROWS, size / limits.batch_bytes(batch.num_columns))
     if fullness <= _TOO_FULL or len(batch) == 1:
         yield batch, fullness
         return

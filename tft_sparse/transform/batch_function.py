@@ -1,14 +1,14 @@
 """Runs part of a traced function on Arrow batches, in slices that fit in memory."""
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 import tensorflow as tf
 
-from tft_sparse.errors import Error
-from tft_sparse.transform import arrow_inputs, graphs, representations, sizing
+from tft_sparse.transform import sizing
+from tft_sparse.transform.arrow_inputs import Tensors
+from tft_sparse.transform.shortcuts import Maker, Shortcuts
 from tft_sparse.upstream.tf_functions import Subgraph, upstream
 
 
@@ -17,36 +17,31 @@ class BatchFunction:
 
     def __init__(
         self,
-        function: Any,
-        placeholders: Mapping[str, list[tf.Tensor]],
-        columns: representations.Columns,
+        shortcuts: Shortcuts,
         fetches: Sequence[tf.Tensor],
+        effects: Sequence[tf.Operation] = (),
     ) -> None:
-        """`function` is a concrete function, with these placeholders for its inputs."""
-        self._function, self._placeholders, self._columns = function, placeholders, columns
-        self._fetches = fetches
-        names, inputs = graphs.inputs_of(fetches, placeholders), representations.inputs(columns)
-        if absent := [name for name in names if name not in inputs]:
-            raise Error(f"The transform needs columns that are not being read: {absent[:20]}.")
-        self._inputs = [inputs[name] for name in names]
-        self.columns = list(dict.fromkeys(name for each in self._inputs for name in each.sources))
-        self._captured = function.captured_inputs
-        captures = function.graph.inputs[len(function.graph.inputs) - len(self._captured) :]
-        self._feeds = [*(part for name in names for part in placeholders[name]), *captures]
+        """`effects` are ops that must run as well, such as a function's own assertions."""
+        self._shortcuts, self._fetches, self._effects = shortcuts, fetches, effects
+        self.columns = shortcuts.columns_behind([*fetches, *effects])
 
     @functools.cached_property
-    def _subgraph(self) -> Subgraph:
-        return Subgraph(self._function.graph, self._feeds, self._fetches)
+    def _compiled(self) -> tuple[Subgraph, list[Maker]]:
+        makers = self._shortcuts.makers
+        given = [op for op in upstream([*self._fetches, *self._effects], makers) if op in makers]
+        feeds = [op.outputs[0] for op in given]
+        subgraph = Subgraph(self._shortcuts.graph, feeds, self._fetches, self._effects)
+        return subgraph, [makers[op] for op in given]
 
     def __call__(self, batch: pa.RecordBatch) -> list[tf.Tensor]:
-        if not self._fetches:
+        if not (self._fetches or self._effects):
             return []
-        arguments = arrow_inputs.arguments(batch, self._inputs, self._columns)
-        return self._subgraph(arguments + self._captured)
+        (subgraph, makers), tensors = self._compiled, Tensors(batch, self._shortcuts.columns)
+        return subgraph([make(tensors) for make in makers])
 
     def of(self, fetches: Sequence[tf.Tensor]) -> "BatchFunction":
         """The same for other tensors of this graph."""
-        return BatchFunction(self._function, self._placeholders, self._columns, fetches)
+        return BatchFunction(self._shortcuts, fetches)
 
     def slices(self, batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
         """The batch, cut so that no tensor made from one slice grows too large."""

@@ -14,7 +14,9 @@ def flat(features: Any) -> list[tf.Tensor]:
     return tf.nest.flatten(features, expand_composites=True)
 
 
-def inputs_of(tensors: Iterable[tf.Tensor], inputs: Mapping[str, list[tf.Tensor]]) -> list[str]:
+def inputs_of(
+    tensors: Iterable[tf.Tensor | tf.Operation], inputs: Mapping[str, list[tf.Tensor]]
+) -> list[str]:
     """Those of a graph's inputs that these tensors depend on."""
     ops = tf_functions.upstream(tensors)
     return [name for name, parts in inputs.items() if any(part.op in ops for part in parts)]

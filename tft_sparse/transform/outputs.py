@@ -7,11 +7,11 @@ import tensorflow as tf
 
 from tft_sparse.errors import Error
 from tft_sparse.rows import ids, precision, rows
-from tft_sparse.rows.checks import after_check, fail_if
+from tft_sparse.rows.checks import after_check, fail_if, shared
 from tft_sparse.upstream import tft_graphs
 
-WOULD_ROUND = "tfs_would_round"
-"""Ends the name of a float64 output's boolean vector of the values that it refuses to round."""
+UNROUNDED = "tfs_unrounded"
+"""Ends the name of the float64 vector behind an output that may not be rounded."""
 
 
 def writable(outputs: Any, allow_rounding: Collection[str]) -> dict[str, Any]:
@@ -62,17 +62,25 @@ def _converted(name: str, values: tf.Tensor, may_round: bool) -> tf.Tensor:
     rounded = tf.cast(values, tf.float32)
     if may_round or dtype != tf.float64:
         return rounded
-    is_large = tf.abs(values) >= precision.EXACT_IN_FLOAT32
-    changed = is_large & tf.not_equal(tf.cast(rounded, tf.float64), values)
     with tf.name_scope("rounding"):
-        changed = tf.reshape(changed, [-1], name=WOULD_ROUND)
-    message = tf.constant(rounding_message([name]))
-    check = fail_if(
-        changed,
-        "{} One value is {}.",
-        lambda at: [message, tf.gather(tf.reshape(values, [-1]), at)],
-    )
-    return after_check(check, rounded)
+        vector = tf.reshape(values, [-1], name=UNROUNDED)
+    return after_check(_rounding_check(vector, rounding_message([name])), rounded)
+
+
+def would_round(values: tf.Tensor) -> tf.Tensor:
+    """Which of these float64s are large, and would change as float32."""
+    kept = tf.cast(tf.cast(values, tf.float32), tf.float64)
+    return (tf.abs(values) >= precision.EXACT_IN_FLOAT32) & tf.not_equal(kept, values)
+
+
+def _refuse_rounding(values: tf.Tensor, message: tf.Tensor) -> tf.Tensor:
+    bad = would_round(values)
+    return fail_if(bad, "{} One value is {}.", lambda at: [message, tf.gather(values, at)])
+
+
+_rounding_check = shared(
+    _refuse_rounding, tf.TensorSpec([None], tf.float64), tf.TensorSpec([], tf.string)
+)
 
 
 def rounding_message(names: Sequence[str]) -> str:

@@ -12,6 +12,7 @@ from tft_sparse.rows import arrow_tensors, lineage
 from tft_sparse.transform import failures, graphs
 from tft_sparse.transform.analyzer_calls import UNSTEADY, Analyzer
 from tft_sparse.transform.batch_function import BatchFunction
+from tft_sparse.transform.shortcuts import Shortcuts
 from tft_sparse.transform.tracing import Trace
 from tft_sparse.upstream import tf_functions
 
@@ -45,19 +46,20 @@ class Feeder:
             for name, column in trace.columns.items()
             if column.tensors is None
         }
-        self._columns: dict[str, str] = {}
-        """Tokens that are a column's own values go to the counter without becoming tensors."""
+        self._columns: dict[str, list[str]] = {}
+        """Tokens that are columns' own values go to the counter without becoming tensors."""
         self._computed: dict[str, tf.Tensor] = {}
         for analyzer in self.combining + self.planned:
             for tensor in analyzer.inputs:
-                column = value_columns.get(_origin(tensor).ref())
-                if column is not None and analyzer.counts_tokens:
-                    self._columns[tensor.name] = column
+                pieces = [piece.ref() for piece in _origins(tensor)]
+                if analyzer.counts_tokens and all(piece in value_columns for piece in pieces):
+                    self._columns[tensor.name] = [value_columns[piece] for piece in pieces]
                 else:
                     self._computed[tensor.name] = tensor
         fetches = list(self._computed.values())
-        self._function = BatchFunction(trace.function, trace.inputs, trace.columns, fetches)
-        self.columns = sorted({*self._function.columns, *self._columns.values()})
+        shortcuts = Shortcuts(trace.function, trace.inputs, trace.columns, derived=True)
+        self._function = BatchFunction(shortcuts, fetches)
+        self.columns = sorted(set(self._function.columns).union(*self._columns.values()))
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -81,11 +83,16 @@ class Feeder:
         if not analyzer.counts_tokens:
             return tuple(computed[tensor.name].numpy() for tensor in analyzer.inputs)
         return tuple(
-            batch[self._columns[tensor.name]].flatten(recursive=True)
+            _values_of(batch, self._columns[tensor.name])
             if tensor.name in self._columns
             else arrow_tensors.from_vector(computed[tensor.name])
             for tensor in analyzer.inputs
         )
+
+
+def _values_of(batch: pa.RecordBatch, columns: Sequence[str]) -> pa.Array:
+    values = [batch[name].flatten(recursive=True) for name in columns]
+    return pa.concat_arrays(values) if values[1:] else values[0]
 
 
 def _matching(recipes: Sequence[list[bytes]], analyzers: Sequence[Analyzer]) -> list[Analyzer]:
@@ -101,17 +108,19 @@ def _matching(recipes: Sequence[list[bytes]], analyzers: Sequence[Analyzer]) -> 
         raise Error(UNSTEADY) from None
 
 
-def _origin(tensor: tf.Tensor) -> tf.Tensor:
-    """The first tensor with the same values in the same order, if no real check lies between."""
+def _origins(tensor: tf.Tensor) -> list[tf.Tensor]:
+    """The first tensors that have the same values end to end, if no real check lies between."""
     while tf.is_symbolic_tensor(tensor):
         declared = lineage.declared(tensor)
         if declared and declared[0] == "identity" and not _reads_data(tensor.op.inputs[1:]):
             tensor = declared[1][0]
         elif tensor.op.type in ("Identity", "Reshape"):
             tensor = tensor.op.inputs[0]
+        elif tensor.op.type == "ConcatV2" and tensor.shape.rank == 1:
+            return [origin for piece in tensor.op.inputs[:-1] for origin in _origins(piece)]
         else:
             break
-    return tensor
+    return [tensor]
 
 
 def _reads_data(tensors: Sequence[tf.Tensor]) -> bool:

@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from tft_sparse.rows.arrow_tensors import row_splits, string_buffers
+from tft_sparse.rows.arrow_tensors import row_splits
+from tft_sparse.schema.arrow_compat import string_buffers
 
 ALWAYS_FITS = 16
 """Measuring would take about as many rows as this."""

@@ -14,7 +14,8 @@ import numpy as np
 import pyarrow as pa
 from numba import types
 
-from tft_sparse.upstream.compiled import Bytes, Ints, compiled, inlined
+from tft_sparse.schema.arrow_compat import string_buffers
+from tft_sparse.upstream.compiled import Bytes, Ints, compiled, inlined, prefetch
 
 _Slots = types.uint64[:, ::1]
 _COUNT, _PLACE = 2, 3
@@ -28,8 +29,10 @@ _SEED = secrets.randbits(63)
 
 
 class StringCounts:
-    def __init__(self) -> None:
-        self._slots = np.zeros((4 * _BLOCK, 4), np.uint64)
+    def __init__(self, expected: int = 0) -> None:
+        """With room for that many distinct strings from the start."""
+        slots = 1 << ((expected + 2 * _BLOCK) * 8 // 5).bit_length()
+        self._slots = _empty_slots(slots)
         self._text, self._offsets = np.empty(0, np.uint8), np.zeros(1, np.int64)
         self._size = 0
 
@@ -40,12 +43,7 @@ class StringCounts:
     def add(self, strings: pa.LargeBinaryArray) -> None:
         if not len(strings):
             return
-        _, offsets, content = strings.buffers()
-        offsets = np.frombuffer(offsets, np.int64, len(strings) + 1, strings.offset * 8)
-        # Keys are read a word at a time, which can reach past the last string.
-        text = np.empty(offsets[-1] - offsets[0] + _KEY_BYTES, np.uint8)
-        text[:-_KEY_BYTES] = np.frombuffer(content or b"", np.uint8)[offsets[0] : offsets[-1]]
-        offsets = offsets - offsets[0]
+        text, offsets = _padded(strings)
         self._text = _with_room(self._text, self._offsets[self._size], len(text))
         self._offsets = _with_room(self._offsets, self._size + 1, len(strings))
         while True:
@@ -53,9 +51,17 @@ class StringCounts:
             counted, self._size = _count(text, offsets, *table, _SEED)
             if len(offsets := offsets[counted:]) == 1:
                 return
-            larger = np.zeros((2 * len(self._slots), 4), np.uint64)
+            larger = _empty_slots(2 * len(self._slots))
             _move(self._slots, larger, _SEED)
             self._slots = larger
+
+    def look_up(
+        self, strings: pa.LargeBinaryArray, numbers: np.ndarray, default: int, found: np.ndarray
+    ) -> None:
+        """Fills `found` with the one of `numbers` at each string's place in order of arrival."""
+        if len(strings):
+            table = self._slots, self._text, self._offsets
+            _look_up(*_padded(strings), *table, _SEED, numbers, default, found)
 
     def table(self) -> pa.Table:
         """The distinct strings as `token`, and each one's `count`."""
@@ -64,6 +70,20 @@ class StringCounts:
         buffers = [None, pa.py_buffer(self._offsets), pa.py_buffer(self._text)]
         tokens = pa.Array.from_buffers(pa.large_binary(), self._size, buffers)
         return pa.table({"token": tokens, "count": counts})
+
+
+def _empty_slots(count: int) -> np.ndarray:
+    """Aligned, so that none lies across two cache lines."""
+    words = np.zeros(4 * count + 8, np.uint64)
+    return words[-words.ctypes.data // 8 % 8 :][: 4 * count].reshape(count, 4)
+
+
+def _padded(strings: pa.LargeBinaryArray) -> tuple[np.ndarray, np.ndarray]:
+    """Their bytes and offsets. Keys are read a word at a time, which can reach past the end."""
+    offsets, content = string_buffers(strings)
+    text = np.empty(offsets[-1] - offsets[0] + _KEY_BYTES, np.uint8)
+    text[:-_KEY_BYTES] = content[offsets[0] : offsets[-1]]
+    return text, offsets - offsets[0] if offsets[0] else offsets
 
 
 def _with_room(vector: np.ndarray, used: int, more: int) -> np.ndarray:
@@ -116,6 +136,68 @@ def _same(text: np.ndarray, start: int, kept: np.ndarray, kept_start: int, lengt
     return bool(difference == 0)
 
 
+@inlined
+def _hash_block(
+    text: np.ndarray, offsets: np.ndarray, slots: np.ndarray, seed: int, block: np.ndarray
+) -> int:
+    """Puts the first strings' keys and home slots in `block`, and gives how many."""
+    count, mask = min(_BLOCK, len(offsets) - 1), np.uint64(len(slots) - 1)
+    for n in range(count):
+        block[n, 0], block[n, 1] = _key(text, offsets[n], offsets[n + 1] - offsets[n], seed)
+        block[n, 2] = _home(block[n, 0], block[n, 1], seed) & mask
+        prefetch(slots, 4 * np.int64(block[n, 2]))  # So that a block's cache misses overlap.
+    return count
+
+
+@inlined
+def _slot_of(
+    text: np.ndarray,
+    start: int,
+    length: int,
+    block: np.ndarray,
+    n: int,
+    slots: np.ndarray,
+    kept: np.ndarray,
+    kept_offsets: np.ndarray,
+) -> np.uint64:
+    """The slot that holds the block's nth string, or else the empty one that would."""
+    at = block[n, 2]
+    while slots[at, _COUNT]:
+        if slots[at, 0] == block[n, 0] and slots[at, 1] == block[n, 1]:
+            if length < _KEY_BYTES:
+                break
+            place = np.int64(slots[at, _PLACE])
+            if kept_offsets[place + 1] - kept_offsets[place] == length and _same(
+                text, start, kept, kept_offsets[place], length
+            ):
+                break
+        at = (at + np.uint64(1)) & np.uint64(len(slots) - 1)
+    return at
+
+
+@compiled(Bytes, Ints, _Slots, Bytes, Ints, types.int64, Ints, types.int64, types.int64[::1])
+def _look_up(
+    text: np.ndarray,
+    offsets: np.ndarray,
+    slots: np.ndarray,
+    kept: np.ndarray,
+    kept_offsets: np.ndarray,
+    seed: int,
+    numbers: np.ndarray,
+    default: int,
+    found: np.ndarray,
+) -> None:
+    block = np.empty((_BLOCK, 3), np.uint64)
+    for first in range(0, len(found), _BLOCK):
+        count = _hash_block(text, offsets[first:], slots, seed, block)
+        for n in range(count):
+            start, stop = offsets[first + n], offsets[first + n + 1]
+            at = _slot_of(text, start, stop - start, block, n, slots, kept, kept_offsets)
+            found[first + n] = np.int64(slots[at, _PLACE]) if slots[at, _COUNT] else -1
+        for n in range(first, first + count):
+            found[n] = default if found[n] < 0 else numbers[found[n]]
+
+
 @compiled(Bytes, Ints, _Slots, types.uint8[::1], types.int64[::1], types.int64, types.int64)
 def _count(
     text: np.ndarray,
@@ -127,31 +209,14 @@ def _count(
     seed: int,
 ) -> tuple[int, int]:
     """Counts strings until the table is too full. Gives how many, and the table's new size."""
-    total, mask = len(offsets) - 1, np.uint64(len(slots) - 1)
-    block = np.empty((_BLOCK, 4), np.uint64)
+    total, block = len(offsets) - 1, np.empty((_BLOCK, 3), np.uint64)
     for first in range(0, total, _BLOCK):
         if 8 * (size + _BLOCK) > 5 * len(slots):
             return first, size
-        count = min(_BLOCK, total - first)
-        for n in range(count):
+        for n in range(_hash_block(text, offsets[first:], slots, seed, block)):
             start = offsets[first + n]
-            block[n, 0], block[n, 1] = _key(text, start, offsets[first + n + 1] - start, seed)
-            block[n, 2] = _home(block[n, 0], block[n, 1], seed) & mask
-        for n in range(count):  # Touching a block's slots first overlaps their cache misses.
-            block[n, 3] = slots[block[n, 2], _COUNT]
-        for n in range(count):
-            start, at = offsets[first + n], block[n, 2]
             length = offsets[first + n + 1] - start
-            while slots[at, _COUNT]:
-                if slots[at, 0] == block[n, 0] and slots[at, 1] == block[n, 1]:
-                    if length < _KEY_BYTES:
-                        break
-                    place = np.int64(slots[at, _PLACE])
-                    if kept_offsets[place + 1] - kept_offsets[place] == length and _same(
-                        text, start, kept, kept_offsets[place], length
-                    ):
-                        break
-                at = (at + np.uint64(1)) & mask
+            at = _slot_of(text, start, length, block, n, slots, kept, kept_offsets)
             if not slots[at, _COUNT]:
                 slots[at, 0], slots[at, 1], slots[at, _PLACE] = block[n, 0], block[n, 1], size
                 end = kept_offsets[size]

@@ -2,6 +2,7 @@
 
 import bisect
 import io
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -66,11 +67,13 @@ def _batch_rows(
 ) -> int:
     """How many of a row group's rows may be decoded at once."""
     rows, most = file.metadata.row_group(group).num_rows, 8 * limits.BATCH_BYTES
-    size = 1 + sum(c.total_uncompressed_size + _VALUE_BYTES * c.num_values for c in chunks)
+    sizes = [c.total_uncompressed_size + _VALUE_BYTES * c.num_values for c in chunks]
+    uneven = (c.physical_type == "BYTE_ARRAY" or c.num_values != rows for c in chunks)
     # The footer gives only totals. If all of a large group's bytes could lie in a few rows,
     # it is read in small steps, which are joined again by their real sizes.
-    aim = limits.BATCH_BYTES // 32 if size > 2 * most else limits.BATCH_BYTES
-    count = min(limits.BATCH_ROWS, aim * rows // size)
+    may_be_skewed = sum(itertools.compress(sizes, uneven)) > 2 * most
+    aim = limits.BATCH_BYTES // 32 if may_be_skewed else limits.batch_bytes(len(chunks))
+    count = min(limits.BATCH_ROWS, aim * rows // (1 + sum(sizes)))
     # A dictionary stores a text once, however many rows repeat it.
     repeating = {
         index: chunk.num_values / rows

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterable, Iterator
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -33,21 +34,49 @@ def _drained(held: list[Keyed]) -> Iterator[Keyed]:
 
 
 def _in_memory(pieces: list[Keyed]) -> Iterator[pa.RecordBatch]:
-    """Over twice as quick as DuckDB on text keys, since each distinct one is compared only once."""
+    """Several times as quick as DuckDB or Arrow, which compare whole keys again and again."""
+    # The last key is a position, which this order of the pieces leaves sorted.
+    pieces.sort(key=lambda piece: _numbers(piece[0][-1][:1])[0])
     columns = zip(*(keys for keys, _ in pieces), strict=True)
-    keys = {str(at): _ranked(pa.concat_arrays(some)) for at, some in enumerate(columns)}
-    order = pc.sort_indices(pa.table(keys), [(name, "ascending") for name in keys])
+    order = _stable_order([_numbers(pa.concat_arrays(some)) for some in columns])
     rows = concat_batches([rows for _, rows in pieces])
     step = _batch_rows(len(rows), rows.nbytes)
-    return (rows.take(order[start : start + step]) for start in range(0, len(rows), step))
+    return (taken(rows, order[start : start + step]) for start in range(0, len(rows), step))
 
 
-def _ranked(key: pa.Array) -> pa.Array:
-    """Text as numbers in the same order."""
-    if pa.types.is_primitive(key.type):
-        return key
-    encoded = key.dictionary_encode()
-    return pc.rank(encoded.dictionary).take(encoded.indices)
+def taken(rows: pa.RecordBatch, places: np.ndarray) -> pa.RecordBatch:
+    if len(rows) < limits.BATCH_ROWS:
+        return rows.take(places)
+    from tft_sparse.tables.steps import taking  # Loading compiled code pays only on many rows.
+
+    return taking.take(rows, places)
+
+
+def _numbers(key: pa.Array) -> np.ndarray:
+    """Integers in the key's order."""
+    if pa.types.is_temporal(key.type) and key.type.bit_width == 64:
+        key = key.view(pa.int64())
+    if not pa.types.is_integer(key.type):
+        encoded = key.dictionary_encode()
+        key = pc.rank(encoded.dictionary, tiebreaker="dense").take(encoded.indices)
+    return key.to_numpy()
+
+
+def _stable_order(keys: list[np.ndarray]) -> np.ndarray:
+    """As `np.lexsort(keys[::-1])`, by NumPy's vectorized sort of plain 64-bit words.
+
+    Each word is a piece of a key above the row's place so far, from the least significant piece up.
+    """
+    order = np.arange(len(keys[0]))
+    places, place_bits = order.astype(np.uint64), len(order).bit_length()
+    for key in reversed(keys):
+        offsets = key.astype(np.uint64) - key.min(keepdims=True).astype(np.uint64)
+        for shift in range(0, int(offsets.max()).bit_length(), 64 - place_bits):
+            words = offsets[order] >> shift << place_bits | places
+            if (words[1:] < words[:-1]).any():
+                words.sort()
+                order = order[(words & (1 << place_bits) - 1).view(np.int64)]
+    return order
 
 
 def _by_duckdb(pieces: Iterable[Keyed], scratch: str) -> Iterator[pa.RecordBatch]:

@@ -127,7 +127,7 @@ class _SortPass(Pass):
             if len(rows):
                 sink = pa.BufferOutputStream()
                 with pa.ipc.new_stream(sink, numbered.schema) as writer:
-                    writer.write_batch(numbered.take(rows))
+                    writer.write_batch(ordering.taken(numbered, rows))
                 yield number, sink.getvalue().to_pybytes()
 
     def merge(self, key: int, values: Iterable[Any]) -> dict[str, Any]:
