@@ -7,7 +7,7 @@ from hypothesis import given, strategies as st
 from tests.tables.reading import lists, opened, read, rejected, write, write_jsonl, write_schema
 from tft_sparse.errors import Error
 from tft_sparse.schema import limits
-from tft_sparse.tables.formats import json_rows, lines
+from tft_sparse.tables.formats import json_columns, json_rows, lines, parsed_blocks
 
 ROWS = [{"id": 1, "tags": ["é", ""]}, {"id": 0, "tags": []}]
 LINES = [json.dumps(row, ensure_ascii=False) for row in ROWS]
@@ -166,3 +166,28 @@ def test_limits(tmp_path, monkeypatch, small_parts):
     for text in ('{"a": "%s"}', '[{"a": "%s"}]'):
         with pytest.raises(Error, match="has a row of more than"):
             opened(write(path, text % ("x" * 5000)))
+
+
+@pytest.mark.parametrize("most_bytes, is_kept", [(1 << 20, True), (0, False)])
+def test_a_small_input_is_parsed_once(most_bytes, is_kept, tmp_path, monkeypatch):
+    monkeypatch.setattr(parsed_blocks, "_MOST_BYTES", most_bytes)
+    table = opened(write_jsonl(tmp_path / "t.jsonl", ROWS))
+    with mock.patch.object(json_columns, "parse", wraps=json_columns.parse) as parse:
+        assert lists(table) == EXPECTED
+        assert lists(table, ["id"]) == {"id": EXPECTED["id"]}
+    assert parse.called != is_kept
+
+
+def test_rows_that_the_survey_parsed_never_stand_for_other_text(tmp_path):
+    for name, id in {"a": 1, "b": 2, "c": 1}.items():
+        write_jsonl(tmp_path / f"{name}.jsonl", [{"id": 0}, {"id": id}])
+    assert read(tmp_path) == {"id": [[0], [1], [0], [2], [0], [1]]}
+
+
+def test_blocks_parsed_before_a_column_widened_take_its_last_type(tmp_path, monkeypatch):
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 64)
+    rows = [{"x": n} for n in range(40)] + [{"x": 0.5, "late": "a"}]
+    assert read(write_jsonl(tmp_path / "t.jsonl", rows)) == {
+        "x": [[row["x"]] for row in rows],
+        "late": [[]] * 40 + [[b"a"]],
+    }

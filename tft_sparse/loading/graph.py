@@ -18,9 +18,6 @@ from tft_sparse.transform import graphs
 from tft_sparse.upstream.tf_functions import Subgraph
 from tft_sparse.upstream.tf_serving import eager_tensor
 
-_FEW_STRINGS = 256
-"""Up to here, making a Python object of each string takes less time than one more op."""
-
 
 class Graph:
     def __init__(self, function: Callable[..., dict[str, Any]], *specs: Any) -> None:
@@ -68,10 +65,10 @@ def parts_of(column: pa.Array, feature: Feature) -> list[tf.Tensor]:
         if feature.depth:
             splits.append(eager_tensor(column.offsets.to_numpy(), tf.int64))
         column = column.values
-    if feature.dtype == "string" and len(column) > _FEW_STRINGS:
+    if feature.dtype == "string":
         values = to_vector(column)
     else:
-        values = eager_tensor(column.to_numpy(zero_copy_only=False), tf.as_dtype(feature.dtype))
+        values = eager_tensor(column.to_numpy(), tf.as_dtype(feature.dtype))
     if feature.kind == "dense" and feature.shape:
         values = tf.reshape(values, [nrows, *feature.shape])
     return [values, *splits]

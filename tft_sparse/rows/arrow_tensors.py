@@ -5,8 +5,11 @@ import pyarrow as pa
 import tensorflow as tf
 
 from tft_sparse.schema.arrow_compat import string_buffers
+from tft_sparse.upstream.tf_serving import eager_tensor
 
 _BUCKETS = np.iinfo(np.int64).max
+_FEW_STRINGS = 256
+"""Up to here, making a Python object of each string takes less time than one more op."""
 _ALIGNMENT = 64
 """TensorFlow's kernels can use memory in place only if it starts at a multiple of this."""
 
@@ -23,6 +26,8 @@ def to_vector(values: pa.Array) -> tf.Tensor:
         if start and start.address % _ALIGNMENT == 0 and tf.executing_eagerly():
             return tf.experimental.dlpack.from_dlpack(values.__dlpack__())
         return tf.constant(values.to_numpy())
+    if len(values) <= _FEW_STRINGS:
+        return eager_tensor(values.to_numpy(zero_copy_only=False), tf.string)
     splits, content = string_buffers(values)
     return cut(content, splits[:-1], np.diff(splits))
 

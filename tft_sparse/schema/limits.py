@@ -30,7 +30,7 @@ MAX_ROW_BYTES = 256 << 20
 
 def batch_bytes(columns: int) -> int:
     """Each column costs some Python calls for each batch, so a wide table takes larger ones."""
-    return BATCH_BYTES * min(max(columns // 200, 1), 4)
+    return BATCH_BYTES * min(max(columns // 50, 1), 4)
 
 
 def check_features(count: int) -> None:

@@ -55,7 +55,7 @@ class Shortcuts:
         self.makers |= {op: lambda _, outer=outer: outer for op, outer in self._captured.items()}
         for name, parts in placeholders.items():
             if (input := self._inputs.get(name)) and input.is_plain and input.tensor.kind == "list":
-                self._add_lists(name, *parts, derived)
+                self._add_lists(name, parts, derived)
             elif input:
                 for place, part in enumerate(parts):
                     self.makers[part.op] = functools.partial(_part, input, place)
@@ -66,9 +66,8 @@ class Shortcuts:
             raise Error(f"The transform needs columns that are not being read: {absent[:20]}.")
         return list(dict.fromkeys(each for name in names for each in self._inputs[name].sources))
 
-    def _add_lists(
-        self, column: str, indices: tf.Tensor, values: tf.Tensor, shape: tf.Tensor, derived: bool
-    ) -> None:
+    def _add_lists(self, column: str, parts: list[tf.Tensor], derived: bool) -> None:
+        indices, values, shape = parts
         forms = {indices.op: "indices", values.op: "values", shape.op: "dense_shape"}
         if derived:
             forms |= partitions.labelled_forms(indices, shape)

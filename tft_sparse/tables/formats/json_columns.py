@@ -60,7 +60,7 @@ def schema_of(types: Mapping[Path, pa.DataType]) -> pa.Schema:
 def narrowed(block: lines.TextBlock, width: int) -> Iterator[lines.TextBlock]:
     """Cuts a block in which short rows would be filled out with a great many NULLs."""
     text = block.text
-    if width < 64 or text.count(b"\n") * width <= limits.BLOCK_CELLS:
+    if width < 64 or lines.line_ends(text) * width <= limits.BLOCK_CELLS:
         yield block
         return
     rows, step = text.split(b"\n"), limits.BLOCK_CELLS // width
@@ -74,11 +74,8 @@ def narrowed(block: lines.TextBlock, width: int) -> Iterator[lines.TextBlock]:
         )
 
 
-def parse(
-    block: lines.TextBlock, schema: pa.Schema, path: str, unexpected: str
-) -> SourceRows | None:
-    """The block as Arrow reads it, provided that it has one object to a line and all fit."""
-    text = block.text
+def parse(text: bytes, schema: pa.Schema, unexpected: str) -> pa.RecordBatch | None:
+    """The text as Arrow reads it, provided that it has one object to a line and all fit."""
     if not re.match(rb"\s*\{", text) or not schema.names:
         return None
     try:
@@ -92,14 +89,18 @@ def parse(
         return None
     if len(table) != text.count(b"\n{") + text.startswith(b"{"):
         return None
+    rows = table.combine_chunks().to_batches()[0]
+    # A huge float may be an integer, or have overflowed.
+    return None if any(map(_has_huge_float, rows.columns)) else rows
+
+
+def numbered(rows: pa.RecordBatch, block: lines.TextBlock, path: str) -> SourceRows:
+    """What `parse` gave for this block, with each row's line."""
 
     @functools.cache
     def offsets() -> list[int]:
-        return [offset for offset, line in enumerate(text.split(b"\n")) if line.startswith(b"{")]
+        return [at for at, line in enumerate(block.text.split(b"\n")) if line.startswith(b"{")]
 
-    rows = table.combine_chunks().to_batches()[0]
-    if any(map(_has_huge_float, rows.columns)):  # It may be an integer, or have overflowed.
-        return None
     return SourceRows(rows, path, lambda index: block.first_line() + offsets()[index])
 
 

@@ -6,9 +6,6 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.json
-
 from tft_sparse.errors import Error
 from tft_sparse.schema.columns import Column, flat_name, record_names
 from tft_sparse.storage import files
@@ -22,6 +19,7 @@ from tft_sparse.tables.formats import (
     lines,
 )
 from tft_sparse.tables.formats.base import Reader, reading
+from tft_sparse.tables.formats.parsed_blocks import ParsedBlocks
 from tft_sparse.tables.formats.streams import ByteRange
 from tft_sparse.tables.inference import TypeCounts
 from tft_sparse.tables.table import check_bad_rows
@@ -50,6 +48,7 @@ class FormatReader(Reader):
 
     def survey(self, entries: Sequence[files.Entry]) -> list[Column]:
         self._divisible: dict[str, bool] = {}
+        self._parsed = ParsedBlocks()
         self._refuse_tables_in_objects(entries)
         type_counts = TypeCounts()
         if self.options.schema is None:
@@ -133,20 +132,21 @@ class FormatReader(Reader):
                 for column in type_counts.columns()
             }
             for part in json_columns.narrowed(text, len(known)):
-                if quick := json_columns.parse(
-                    part, json_columns.schema_of(known), piece.path, "error"
-                ):
-                    json_columns.count_types(
-                        type_counts, pa.RecordBatch.to_struct_array(quick.rows), ()
-                    )
-                yield quick or take(json_rows.from_lines(part, piece.path))
+                rows = json_columns.parse(part.text, json_columns.schema_of(known), "error")
+                if rows is None:
+                    yield take(json_rows.from_lines(part, piece.path))
+                    continue
+                json_columns.count_types(type_counts, rows.to_struct_array(), ())
+                if self.declared is None and self.survey_rows is None:
+                    self._parsed.keep(part.text, rows)
+                yield json_columns.numbered(rows, part, piece.path)
 
         return self._blocks(piece, parse, take)
 
     def read(self, piece: ByteRange, columns: Sequence[Column]) -> Iterator[SourceRows]:
         closed = closed_schema(self.options, self.declared)
         columns, path = closed or columns, piece.path
-        other_spellings = _other_spellings(columns)
+        spellings = _other_spellings(columns)
         schema = None if self.declared else json_columns.expected_schema(columns, TypeCounts())
 
         def take(block: SourceRows) -> SourceRows:
@@ -159,10 +159,14 @@ class FormatReader(Reader):
                 sample.add(json_rows.from_lines(text, path, _SAMPLE_LINES).rows)
                 schema = json_columns.expected_schema(columns, sample)
             for part in json_columns.narrowed(text, len(columns)):
-                quick = None
-                if not (self.declared and other_spellings and other_spellings.search(part.text)):
-                    quick = json_columns.parse(part, schema, path, "error" if closed else "ignore")
-                yield quick or take(json_rows.from_lines(part, path))
+                rows = self._parsed.find(part.text, schema)
+                is_plain = not (self.declared and spellings and spellings.search(part.text))
+                if rows is None and is_plain:
+                    rows = json_columns.parse(part.text, schema, "error" if closed else "ignore")
+                if rows is None:
+                    yield take(json_rows.from_lines(part, path))
+                else:
+                    yield json_columns.numbered(rows, part, path)
 
         return self._blocks(piece, parse, take)
 

@@ -7,6 +7,8 @@ import io
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 from tft_sparse.errors import Error
 from tft_sparse.schema import limits
 from tft_sparse.tables.formats.streams import SAMPLE_BYTES, ByteRange
@@ -37,7 +39,8 @@ def blocks(piece: ByteRange, encoding: str | None) -> Iterator[TextBlock]:
 
         seen = 0
         while piece.is_whole or position < piece.stop:
-            size = BLOCK_BYTES if piece.is_whole else min(BLOCK_BYTES, piece.stop - position)
+            size = BLOCK_BYTES - position % BLOCK_BYTES  # So pieces have the whole file's blocks.
+            size = size if piece.is_whole else min(size, piece.stop - position)
             if piece.is_sample:
                 size = min(size, max(SAMPLE_BYTES, position))
             if not (text := stream.read(size)):
@@ -52,7 +55,12 @@ def blocks(piece: ByteRange, encoding: str | None) -> Iterator[TextBlock]:
                 text.decode()  # Raises, so that no other encoding passes for UTF-8.
                 text = text.removeprefix(codecs.BOM_UTF8) if at_start else text
             yield TextBlock(text, functools.partial(number, seen))
-            seen += text.count(b"\n")
+            seen += line_ends(text)
+
+
+def line_ends(text: bytes) -> int:
+    """As `text.count(b"\\n")`, but several times as quick, and without the GIL."""
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
 
 
 def head(piece: ByteRange, encoding: str | None) -> str:
@@ -80,4 +88,4 @@ def _count_lines(piece: ByteRange, stop: int) -> int:
         return 0
     with ByteRange(piece.entry, 0, stop).open_stored() as stream:
         sizes = (min(BLOCK_BYTES, stop - start) for start in range(0, stop, BLOCK_BYTES))
-        return sum(stream.read(size).count(b"\n") for size in sizes)
+        return sum(line_ends(stream.read(size)) for size in sizes)
