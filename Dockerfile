@@ -1,5 +1,5 @@
 # The worker image for Dataflow and other clusters. Use the launcher's Python version.
-ARG PYTHON_VERSION=3.11
+ARG PYTHON_VERSION=3.13
 FROM apache/beam_python${PYTHON_VERSION}_sdk:2.79.0 AS beam
 
 FROM python:${PYTHON_VERSION}-slim

@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
@@ -52,7 +52,7 @@ test-old-pyarrow: build/pyarrow-$(OLD_PYARROW)
 build/prism/prism:
 	GOBIN=$(abspath build/prism) go install github.com/apache/beam/sdks/v2/go/cmd/prism@v$(BEAM_VERSION)
 
-# Needs Linux, Java 17, Go, `ip` from iproute2, and `weed` from SeaweedFS on the PATH.
+# Needs Linux, Java 25, Go 1.27, `ip` from iproute2, and `weed` from SeaweedFS on the PATH.
 test-clusters: export PATH := $(abspath build/prism):$(PATH)
 test-clusters: wheel build/prism/prism
 	$(ISOLATED) $(BIN)/python -m pytest -m cluster

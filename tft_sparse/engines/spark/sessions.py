@@ -38,7 +38,7 @@ def started(master: str, verbose: bool) -> Iterator[Any]:
             session = builder.getOrCreate()
         except Exception as error:
             reason = str(getattr(error, "java_exception", error)).strip().partition("\n")[0]
-            raise Error(f"Cannot start Spark on {master}, which needs Java 17: {reason}") from error
+            raise Error(f"Cannot start Spark on {master}, which needs Java: {reason}") from error
     with session:
         if master.startswith("local") and "PYSPARK_PYTHON" not in os.environ:
             session.sparkContext.pythonExec = sys.executable
