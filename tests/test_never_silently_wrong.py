@@ -1,5 +1,6 @@
 """Each way in which a job could pass with wrong or lost data, by public calls alone."""
 
+import copy
 import datetime
 import json
 import pathlib
@@ -203,3 +204,10 @@ def test_a_failed_check_reads_as_one_outside_the_job():
     with pytest.raises(tf.errors.InvalidArgumentError, match="row 0 has 2 values") as caught:
         add(tf.ragged.constant([[1, 2]]), tf.ragged.constant([[1, 2, 3]]))
     assert "StringToNumber" not in caught.value.message
+
+
+@pytest.mark.parametrize(
+    "copied", [lambda x: tf.nest.map_structure(lambda each: each, x), copy.copy, dict.copy]
+)
+def test_the_inputs_can_be_copied_as_any_dict(copied):
+    assert tfs.testing.transform(lambda x: {"m": copied(x)["n"]}, [{"n": 1}]) == [{"m": [1]}]

@@ -55,7 +55,7 @@ class Trace:
                 tft_graphs.replacing(self.module, self._scratch.name, calls.result_of),
                 precision.float64_outputs_allowed(),
             ):
-                given = _Inputs(inputs)
+                given = _Inputs({name: _annotatable(x) for name, x in inputs.items()})
                 self.outputs = outputs.writable(_called(function, given), allow_rounding)
             self.names_a_column = given.is_asked_by_name
             self.analyzers = list(calls.by_source.values())
@@ -78,6 +78,11 @@ def _mark(inputs: Mapping[str, Any], *, trusted: Collection[str]) -> None:
         # Readers give left-aligned tensors, so analysis need not build or run the check.
         if name in trusted:
             partitions.trust(x)
+
+
+def _annotatable(x: Any) -> Any:
+    """TFT annotates a SparseTensor in place, which tf.function forbids for its arguments."""
+    return copy.copy(x) if isinstance(x, tf.SparseTensor) else x
 
 
 def _called(function: PreprocessingFn, inputs: dict[str, Any]) -> Any:
@@ -119,13 +124,11 @@ def _check_distinct_files(analyzers: list[Analyzer], assets: list[tuple[str, str
 
 
 class _Inputs(dict[str, Any]):
-    def __init__(self, inputs: Mapping[str, Any]) -> None:
-        # TFT annotates a SparseTensor in place, which tf.function forbids for its arguments.
-        super().__init__(
-            (n, copy.copy(x) if isinstance(x, tf.SparseTensor) else x) for n, x in inputs.items()
-        )
-        self.is_asked_by_name = self._is_listed = False
-        """Whether the function knew a name without reading it from here."""
+    """Keeps the constructor of a dict, which `tf.nest` and Keras call to make copies."""
+
+    is_asked_by_name = False
+    """Whether the function knew a name without reading it from here."""
+    _is_listed = False
 
     def __iter__(self) -> Iterator[str]:
         self._is_listed = True
