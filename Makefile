@@ -1,4 +1,4 @@
-PYTHON ?= python$(shell cat .python-version)
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
